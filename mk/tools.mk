@@ -1,0 +1,15 @@
+# Each tool is pinned in a module of its own, so that importers inherit none of its dependencies.
+tool = go tool -modfile=tools/$(1)/go.mod $(1)
+
+public_packages := ./supervisor ./registration ./health
+
+.PHONY: lint lint-scripts
+
+lint: ## Lint the Go code, and check that the public packages compile on macOS
+	$(call tool,golangci-lint) run ./...
+	go vet -tags k8s,release ./...
+	GOOS=darwin go vet $(public_packages) ./cmd/...
+
+lint-scripts: ## Lint the shell scripts and the GitHub workflows (needs shellcheck)
+	git grep -lzE '^#!.*[ /](ba)?sh$$' -- ':!*.go' ':!*.md' | xargs -0 shellcheck
+	$(call tool,actionlint)
