@@ -1,0 +1,53 @@
+# Build from the root of the repository: docker build -f images/Dockerfile --target TARGET .
+#
+#   runner  the official runner image, started by runner-init (the default)
+#   root    the same as uid 0, in place of myoung34/github-runner
+#   binary  runner-init alone, for COPY --from and for init containers
+
+ARG BASE=ghcr.io/actions/actions-runner:latest
+ARG GO_IMAGE=golang:1.26
+
+FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build
+ARG TARGETARCH
+ARG VERSION
+WORKDIR /src
+COPY . .
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o /runner-init \
+    -ldflags "-s -w -X github.com/runner-init/runner-init/internal/buildinfo.version=$VERSION" \
+    ./cmd/runner-init
+
+FROM scratch AS binary
+# Readable, because "install" copies it.
+COPY --from=build --chmod=0755 /runner-init /runner-init
+# Not the runner's uid, so that jobs do not own the copy.
+USER 65532:65532
+ENTRYPOINT ["/runner-init"]
+
+FROM $BASE AS supervised
+USER 0
+# ARC gives the Docker socket to one of three groups, and other images' manifests expect these paths.
+RUN set -e; \
+    for gid in 121 123 1001; do \
+        getent group "$gid" >/dev/null || groupadd --gid "$gid" "docker-$gid"; \
+        usermod --append --groups "$gid" runner; \
+    done; \
+    install -d -o runner -g 0 -m 0775 /_work /runner /opt/hostedtoolcache; \
+    ln -s /home/runner /actions-runner
+# The kernel hides the environment of a program that its user cannot read. An exec probe
+# is given every credential in the container, and a job could otherwise find them there.
+COPY --from=build --chmod=0711 /runner-init /usr/local/bin/runner-init
+# The commands that manifests name for ARC scale sets, legacy ARC and myoung34.
+COPY --chmod=0755 --chown=runner images/run.sh /home/runner/run.sh
+COPY --chmod=0755 images/run.sh /usr/local/bin/entrypoint.sh
+COPY --chmod=0755 images/run.sh /entrypoint.sh
+EXPOSE 9477
+HEALTHCHECK --interval=10s --timeout=5s --start-period=5m CMD ["/usr/local/bin/runner-init", "probe", "ready"]
+ENTRYPOINT ["/usr/local/bin/runner-init"]
+
+FROM supervised AS root
+ENV AGENT_TOOLSDIRECTORY=/opt/hostedtoolcache
+WORKDIR /actions-runner
+
+FROM supervised AS runner
+# A number, because Kubernetes cannot check runAsNonRoot against a name.
+USER 1001
