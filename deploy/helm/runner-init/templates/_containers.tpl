@@ -1,0 +1,96 @@
+{{- define "runner-init.runner" -}}
+name: runner
+image: {{ quote .Values.image }}
+imagePullPolicy: {{ .Values.imagePullPolicy }}
+{{- if .Values.installerImage }}
+command: [/opt/runner-init/runner-init, run]
+{{- end }}
+env:
+  {{- include "runner-init.env" . | nindent 2 }}
+  {{- with .Values.env }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+ports:
+  - name: health
+    containerPort: 9477
+{{- /* /livez answers from the first moment, so there is no startup probe. */}}
+readinessProbe:
+  httpGet: { path: /readyz, port: health }
+  periodSeconds: 5
+  timeoutSeconds: 5
+  failureThreshold: 1
+{{- /* Patient, because a job that starves the node must not get its runner killed. */}}
+livenessProbe:
+  httpGet: { path: /livez, port: health }
+  periodSeconds: 20
+  timeoutSeconds: 10
+  failureThreshold: 6
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  {{- merge (pick .Values "readOnlyRootFilesystem") .Values.securityContext | toYaml | nindent 2 }}
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+volumeMounts:
+  {{- if .Values.installerImage }}
+  - { name: runner-init, mountPath: /opt/runner-init, readOnly: true }
+  {{- end }}
+  {{- if include "runner-init.homeOnVolume" . }}
+  - { name: home, mountPath: /var/lib/runner }
+  {{- end }}
+  {{- if .Values.readOnlyRootFilesystem }}
+  - { name: tmp, mountPath: /tmp }
+  {{- end }}
+  {{- if .Values.docker.enabled }}
+  - { name: docker-socket, mountPath: /run/dind }
+  {{- end }}
+  {{- with .Values.volumeMounts }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}
+
+{{- define "runner-init.installer" -}}
+name: install-runner-init
+image: {{ quote .Values.installerImage }}
+imagePullPolicy: {{ .Values.imagePullPolicy }}
+args: [install, /opt/runner-init]
+securityContext:
+  {{- /* Not the runner's uid, so that jobs can run the copy but not read it. */}}
+  runAsUser: 65532
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities:
+    drop: [ALL]
+{{- /* A pod is given the larger of this and the runner's request, so it costs nothing and meets quotas. */}}
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+volumeMounts:
+  - { name: runner-init, mountPath: /opt/runner-init }
+{{- end }}
+
+{{/* A native sidecar: the kubelet starts it before the runner, and stops it only after the drain. */}}
+{{- define "runner-init.docker" -}}
+name: docker
+image: {{ quote .Values.docker.image }}
+restartPolicy: Always
+args:
+  - dockerd
+  - --host=unix:///run/dind/docker.sock
+  {{- /* The runner mounts this path into job containers. */}}
+  - --host=unix:///var/run/docker.sock
+  - --group=123
+startupProbe:
+  exec:
+    command: [docker, info]
+  periodSeconds: 2
+  timeoutSeconds: 10
+  failureThreshold: 60
+securityContext:
+  privileged: true
+  runAsNonRoot: false
+  runAsUser: 0
+resources:
+  {{- toYaml .Values.docker.resources | nindent 2 }}
+volumeMounts:
+  - { name: home, mountPath: /var/lib/runner }
+  - { name: docker-socket, mountPath: /run/dind }
+{{- end }}

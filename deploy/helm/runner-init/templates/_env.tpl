@@ -1,0 +1,53 @@
+{{- define "runner-init.env" -}}
+{{- $secret := quote .Values.credentials.existingSecret -}}
+- name: RUNNER_URL
+  value: {{ quote .Values.url }}
+{{- if eq .Values.credentials.type "app" }}
+- name: GITHUB_APP_ID
+  valueFrom:
+    secretKeyRef: { name: {{ $secret }}, key: github_app_id }
+- name: GITHUB_APP_PRIVATE_KEY
+  valueFrom:
+    secretKeyRef: { name: {{ $secret }}, key: github_app_private_key }
+- name: GITHUB_APP_INSTALLATION_ID
+  valueFrom:
+    secretKeyRef: { name: {{ $secret }}, key: github_app_installation_id, optional: true }
+{{- else }}
+- name: GITHUB_PAT
+  valueFrom:
+    secretKeyRef: { name: {{ $secret }}, key: github_token }
+{{- end }}
+{{- with .Values.labels }}
+- name: RUNNER_LABELS
+  value: {{ join "," . | quote }}
+{{- end }}
+{{- with .Values.group }}
+- name: RUNNER_GROUP
+  value: {{ quote . }}
+{{- end }}
+- name: RUNNER_EPHEMERAL
+  value: {{ quote .Values.ephemeral }}
+{{- if .Values.ephemeral }}
+- name: RUNNER_INIT_MAX_JOBS
+  value: {{ int .Values.jobsPerContainer | quote }}
+{{- end }}
+- name: RUNNER_INIT_GRACE_PERIOD
+  value: {{ int .Values.gracePeriodSeconds }}s
+- name: RUNNER_INIT_HEALTH_ADDR
+  value: ":9477"
+{{- $home := .Values.runnerDir }}
+{{- if include "runner-init.homeOnVolume" . }}
+{{- $home = "/var/lib/runner" }}
+- name: RUNNER_ASSETS_DIR
+  value: {{ quote .Values.runnerDir }}
+{{- end }}
+- name: RUNNER_HOME
+  value: {{ quote $home }}
+{{- /* A uid with no passwd entry would get "/". */}}
+- name: HOME
+  value: {{ quote $home }}
+{{- if .Values.docker.enabled }}
+- name: DOCKER_HOST
+  value: unix:///run/dind/docker.sock
+{{- end }}
+{{- end }}

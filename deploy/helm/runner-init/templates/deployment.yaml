@@ -1,0 +1,66 @@
+{{- include "runner-init.validate" . -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: {{ quote .Release.Name }}
+  namespace: {{ quote .Release.Namespace }}
+  labels:
+    {{- include "runner-init.labels" . | nindent 4 }}
+spec:
+  replicas: {{ int .Values.replicas }}
+  strategy:
+    {{- /* An old runner leaves only once a new one is listening. */}}
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 25%
+  selector:
+    matchLabels:
+      {{- include "runner-init.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "runner-init.selector" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      terminationGracePeriodSeconds: {{ int .Values.gracePeriodSeconds }}
+      enableServiceLinks: false
+      automountServiceAccountToken: {{ not (empty .Values.serviceAccountName) }}
+      {{- range $key, $value := pick .Values "serviceAccountName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- if $value }}
+      {{- dict $key $value | toYaml | nindent 6 }}
+      {{- end }}
+      {{- end }}
+      {{- $security := deepCopy (default dict .Values.podSecurityContext) }}
+      {{- if .Values.docker.enabled }}
+      {{- $_ := set $security "supplementalGroups" (append (default list $security.supplementalGroups) 123) }}
+      {{- end }}
+      securityContext:
+        {{- toYaml $security | nindent 8 }}
+      initContainers:
+        {{- if .Values.installerImage }}
+        - {{ include "runner-init.installer" . | indent 10 | trim }}
+        {{- end }}
+        {{- if .Values.docker.enabled }}
+        - {{ include "runner-init.docker" . | indent 10 | trim }}
+        {{- end }}
+      containers:
+        - {{ include "runner-init.runner" . | indent 10 | trim }}
+      volumes:
+        {{- if .Values.installerImage }}
+        - { name: runner-init, emptyDir: {} }
+        {{- end }}
+        {{- if include "runner-init.homeOnVolume" . }}
+        - { name: home, emptyDir: {} }
+        {{- end }}
+        {{- if .Values.readOnlyRootFilesystem }}
+        - { name: tmp, emptyDir: {} }
+        {{- end }}
+        {{- if .Values.docker.enabled }}
+        - { name: docker-socket, emptyDir: {} }
+        {{- end }}
+        {{- with .Values.volumes }}
+        {{- toYaml . | nindent 8 }}
+        {{- end }}

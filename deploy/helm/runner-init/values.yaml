@@ -1,0 +1,79 @@
+# Required. An image built from images/Dockerfile or, with installerImage, any runner image.
+image: ""
+# The "binary" image. An init container then adds runner-init to an image that lacks it.
+installerImage: ""
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+# Where the image keeps bin/Runner.Listener.
+runnerDir: /home/runner
+
+# Required. The repository, organization or enterprise, such as https://github.com/acme/app.
+url: ""
+
+# Credentials go to runner-init through its environment, which it hides from jobs.
+# A mounted Secret would be readable by every job.
+credentials:
+  # Required. A Secret in the release's namespace, with the same keys as ARC uses.
+  existingSecret: ""
+  # pat: the key github_token.
+  # app: the keys github_app_id, github_app_private_key and, optionally, github_app_installation_id.
+  type: pat
+
+replicas: 1
+labels: []
+group: ""
+
+# One job per registration.
+ephemeral: false
+# Required with ephemeral, because either choice has a price.
+#   1          A fresh container for each job. The kubelet backs off before each restart, even
+#              after exit 0, so a pod that gets short jobs waits up to 5 minutes between them.
+#   2 or more  That many jobs in one container (0: no limit), with no wait between them. Leftover
+#   or 0       processes are killed and the work folder is emptied, but a job can change the rest
+#              of the container for the next one, so this is not isolation.
+# Volumes and the Docker sidecar last as long as the pod, whichever you choose.
+jobsPerContainer: null
+
+# How long a deleted pod may stay. A running job gets all but 20 seconds of it; an idle pod goes at once.
+gracePeriodSeconds: 3600
+
+# Further settings (see "runner-init help"), and variables for jobs, as a container's env list.
+env: []
+
+# Puts the runner, $HOME and /tmp on emptyDir volumes. The runner is copied there at the start.
+readOnlyRootFilesystem: false
+
+docker:
+  # A Docker daemon beside the runner. It is privileged, so the pod no longer meets the restricted
+  # standard, and a job can use it to become root on the node and read the credentials.
+  enabled: false
+  image: docker:dind
+  resources: {}
+
+# Needs the Prometheus Operator.
+podMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+
+# These meet the restricted Pod Security Standard, under which sudo does not work in jobs.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 1001
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  capabilities:
+    drop: [ALL]
+
+resources: {}
+volumes: []
+volumeMounts: []
+# Jobs get this account's token. With none, no token is mounted.
+serviceAccountName: ""
+podAnnotations: {}
+podLabels: {}
+nodeSelector: {}
+tolerations: []
+affinity: {}
