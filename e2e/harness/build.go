@@ -1,0 +1,109 @@
+//go:build linux
+
+// Package harness runs the built runner-init against the simulated GitHub, for
+// black-box tests. It imports nothing of the product.
+package harness
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/runner-init/runner-init/internal/sim"
+)
+
+// binaryVariable names a ready binary to test instead of a fresh build.
+const binaryVariable = "RUNNER_INIT_TEST_BINARY"
+
+// scratch holds the binaries and every test's folders. It is on one file
+// system, for hard links; short, for Unix sockets; and open to other users.
+var scratch string
+
+// Main is the TestMain of a package that uses the harness.
+func Main(m *testing.M) {
+	if os.Args[0] == initName {
+		becomeInit(os.Args[1], os.Args[2:])
+	}
+	var err error
+	if scratch, err = openTempDir(""); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	code := m.Run()
+	_ = os.RemoveAll(scratch)
+	os.Exit(code)
+}
+
+func openTempDir(parent string) (string, error) {
+	dir, err := os.MkdirTemp(parent, "e2e")
+	if err != nil {
+		return "", err
+	}
+	return dir, os.Chmod(dir, 0o755)
+}
+
+// Binary returns the path of runner-init, built once for all tests.
+func Binary(tb testing.TB) string {
+	tb.Helper()
+	path, err := product()
+	must(tb, err)
+	return path
+}
+
+// StandIn returns the stand-in listener, built once for all tests.
+func StandIn(tb testing.TB) sim.StandIn {
+	tb.Helper()
+	built, err := standIn()
+	must(tb, err)
+	return built
+}
+
+var standIn = sync.OnceValues(func() (sim.StandIn, error) {
+	return sim.BuildStandIn(context.Background(), scratch)
+})
+
+var product = sync.OnceValues(func() (string, error) {
+	if path := os.Getenv(binaryVariable); path != "" {
+		return filepath.Abs(path)
+	}
+	return build("github.com/runner-init/runner-init/cmd/runner-init")
+})
+
+// Build compiles another main package of this module as it does runner-init, for [Program].
+func Build(tb testing.TB, pkg string) string {
+	tb.Helper()
+	path, err := build(pkg)
+	must(tb, err)
+	return path
+}
+
+func build(pkg string) (string, error) {
+	path := filepath.Join(scratch, filepath.Base(pkg))
+	cmd := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", Race()), "-o", path, pkg)
+	if !Race() {
+		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	}
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("cannot build %s: %w\n%s", pkg, err, output)
+	}
+	return path, nil
+}
+
+// Race reports whether the tests, and so the binary, run under the race detector.
+func Race() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+func must(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatal(err)
+	}
+}

@@ -1,0 +1,80 @@
+package sim
+
+import (
+	"slices"
+	"time"
+)
+
+// Endpoint names a kind of request.
+type Endpoint string
+
+// The REST endpoints, which a supervisor calls.
+const (
+	RegistrationToken Endpoint = "registration-token"
+	RemoveToken       Endpoint = "remove-token"
+	GenerateJITConfig Endpoint = "generate-jitconfig"
+	ListRunners       Endpoint = "list-runners"
+	GetRunner         Endpoint = "get-runner"
+	DeleteRunner      Endpoint = "delete-runner"
+	ListGroups        Endpoint = "list-groups"
+	Deprecations      Endpoint = "deprecations"
+	Installation      Endpoint = "installation"
+	AccessToken       Endpoint = "access-token"
+	UnknownEndpoint   Endpoint = "unknown"
+)
+
+// The endpoints that the stand-in calls.
+const (
+	Authenticate  Endpoint = "runner-registration" // the first request of configure
+	Register      Endpoint = "register"            // the second, which makes the runner
+	Unregister    Endpoint = "unregister"          // the request of remove
+	CreateSession Endpoint = "create-session"
+	DeleteSession Endpoint = "delete-session"
+	Poll          Endpoint = "poll"
+	AcquireJob    Endpoint = "acquire-job"
+)
+
+// Call is the record of one request. Polls can be faulted, but are only
+// counted, in [Runner.Polls].
+type Call struct {
+	Time       time.Time
+	Endpoint   Endpoint
+	Method     string
+	Host       string
+	Path       string // as requested, without the prefix of [GitHub.APIURLFor]
+	Credential string // the Authorization header, without its scheme
+	RequestID  string
+	Proxied    bool
+	Client     string    // see [GitHub.APIURLFor]
+	Process    ProcessID // the stand-in that called; zero for a supervisor
+
+	Status     int       // zero until answered, and for ever if the answer was lost
+	QuietUntil time.Time // if the answer was a rate limit, when it allowed the next call
+}
+
+// Matcher selects calls.
+type Matcher func(Call) bool
+
+// To matches calls to any of the endpoints.
+func To(endpoints ...Endpoint) Matcher {
+	return func(c Call) bool { return slices.Contains(endpoints, c.Endpoint) }
+}
+
+// REST matches the calls that no stand-in made.
+func REST(c Call) bool { return c.Process == 0 }
+
+// Everything matches every call, as an outage does.
+func Everything(Call) bool { return true }
+
+// Calls returns the matching calls, oldest first.
+func (g *GitHub) Calls(match Matcher) []Call {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	var calls []Call
+	for _, call := range g.calls {
+		if match(*call) {
+			calls = append(calls, *call)
+		}
+	}
+	return calls
+}

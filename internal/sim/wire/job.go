@@ -1,0 +1,89 @@
+package wire
+
+import "time"
+
+// JobID numbers jobs from 1.
+type JobID int
+
+// Job is work for a runner.
+type Job struct {
+	Name       string   // printed as it is; "build" if empty
+	Runner     string   // if set, only the runner of this name takes it
+	Labels     []string // the runner must have them all
+	Steps      []Step
+	CancelTime time.Duration // how long cancelling it takes; really 11 to 17 s
+	Mishap     Mishap
+}
+
+// Assignment is a job on its way to a runner.
+type Assignment struct {
+	ID JobID
+	Job
+}
+
+// Mishap is something that keeps an assigned job from running.
+type Mishap int
+
+// The mishaps of a job.
+const (
+	NoMishap        Mishap = iota
+	Vanishes               // only "Skipping message Job. Job message not found" in _diag
+	AlreadyAcquired        // the same, with "Job message already acquired"
+	Withdrawn              // an ephemeral runner removes its files and exits 0
+	NoWorker               // "Running job" is printed, and no worker ever starts
+)
+
+// StepKind says what a step does.
+type StepKind string
+
+// The kinds of step. Package sim has a constructor for each.
+const (
+	HoldStep      StepKind = "hold"
+	SleepStep     StepKind = "sleep"
+	FailStep      StepKind = "fail"
+	OrphansStep   StepKind = "orphans"
+	DaemonStep    StepKind = "daemon"
+	WriteFileStep StepKind = "write-file"
+	SymlinkStep   StepKind = "symlink"
+	SearchStep    StepKind = "search"
+	ShellStep     StepKind = "shell"
+	FloodStep     StepKind = "flood"
+)
+
+// Step is one part of a job. Only ShellStep needs a shell.
+type Step struct {
+	Kind     StepKind
+	Duration time.Duration `json:",omitempty"`
+	Count    int           `json:",omitempty"`
+	Paths    []string      `json:",omitempty"`
+	Data     []byte        `json:",omitempty"`
+}
+
+// Findings is what a job could read.
+type Findings struct {
+	Job   JobID
+	Env   []string
+	Files map[string][]byte // by path
+}
+
+// Output is what a shell step printed.
+type Output struct {
+	Job  JobID
+	Text string
+}
+
+// Result is the word that ends the listener's "completed" line.
+type Result string
+
+// The results of a job.
+const (
+	Succeeded Result = "Succeeded"
+	Failed    Result = "Failed"
+	Canceled  Result = "Canceled"
+)
+
+// Completion reports the end of a job.
+type Completion struct {
+	Job    JobID
+	Result Result
+}
