@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [k8s]
+  build-tags: [k8s, release]
 
 linters:
   default: standard

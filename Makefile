@@ -1,0 +1,25 @@
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LDFLAGS := -s -w -X github.com/runner-init/runner-init/internal/buildinfo.version=$(VERSION)
+
+# The race detector needs a C compiler, and the tests must run without one too.
+RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
+
+.DEFAULT_GOAL := help
+.PHONY: help build test docs
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the static binary bin/runner-init
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/runner-init ./cmd/runner-init
+
+# The black-box tests mostly wait, so many run at once. They build the binary
+# themselves, which the test cache cannot see.
+test: ## Run the unit and black-box tests
+	$(if $(RACE),,@echo 'No C compiler: running without the race detector.')
+	go test $(RACE) -count 1 -parallel 12 -timeout 15m ./...
+
+docs: ## Regenerate docs/reference.md from the code
+	go test ./supervisor -run TestReferencePageIsCurrent -update
+
+include $(wildcard mk/*.mk)

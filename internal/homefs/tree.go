@@ -1,0 +1,119 @@
+package homefs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// Contains reports whether path is dir or lies below it, once links are resolved.
+func Contains(dir, path string) bool {
+	relative, err := filepath.Rel(resolve(dir), resolve(path))
+	return err == nil && filepath.IsLocal(relative)
+}
+
+func resolve(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return path
+}
+
+// Empty removes all that the folder name holds. A link in its place is
+// replaced, not followed.
+func (d Dir) Empty(name string) error {
+	return d.within(func(root *os.Root) error {
+		if info, err := root.Lstat(name); err != nil || !info.IsDir() {
+			return errors.Join(root.RemoveAll(name), d.mkdirAll(root, name))
+		}
+		entries, err := fs.ReadDir(root.FS(), name)
+		for _, entry := range entries {
+			// It belongs to the volume, and only root could remove it.
+			if entry.Name() != "lost+found" {
+				err = errors.Join(err, removeAll(root, filepath.Join(name, entry.Name())))
+			}
+		}
+		return err
+	})
+}
+
+// Give makes name and all below it the owner's. A missing name is no error.
+func (d Dir) Give(name string) error {
+	return d.within(func(root *os.Root) error {
+		if info, err := root.Lstat(name); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		} else if err != nil || !info.IsDir() {
+			return d.own(root, name)
+		}
+		return fs.WalkDir(root.FS(), name, func(path string, _ fs.DirEntry, err error) error {
+			if err != nil {
+				return err
+			}
+			return d.own(root, path)
+		})
+	})
+}
+
+// Copy copies the file or tree at source to name, over what is there. Links are
+// copied as links, and modification times are kept.
+func (d Dir) Copy(ctx context.Context, source, name string) error {
+	return d.within(func(root *os.Root) error {
+		return filepath.WalkDir(source, func(path string, entry fs.DirEntry, err error) error {
+			if err != nil {
+				return err
+			}
+			if entry.IsDir() && resolve(path) == resolve(d.Path) {
+				return fs.SkipDir
+			}
+			if err := d.copyEntry(root, path, filepath.Join(name, path[len(source):]), entry); err != nil {
+				return fmt.Errorf("cannot copy %s: %w", path, err)
+			}
+			return ctx.Err()
+		})
+	})
+}
+
+func (d Dir) copyEntry(root *os.Root, source, name string, entry fs.DirEntry) error {
+	switch entry.Type() {
+	case fs.ModeDir:
+		if info, err := root.Lstat(name); err == nil && !info.IsDir() {
+			_ = root.Remove(name) // A self-update leaves links where the image has folders.
+		}
+		return d.mkdirAll(root, name)
+	case fs.ModeSymlink:
+		target, err := os.Readlink(source)
+		if err != nil {
+			return err
+		}
+		return d.symlink(root, target, name)
+	case 0:
+		return d.copyFile(root, source, name)
+	default:
+		return nil // Sockets and pipes mean nothing elsewhere.
+	}
+}
+
+func (d Dir) copyFile(root *os.Root, source, name string) error {
+	in, err := os.Open(source)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = in.Close() }()
+	info, err := in.Stat()
+	if err != nil {
+		return err
+	}
+	if err := root.RemoveAll(name); err != nil {
+		return err
+	}
+	return d.create(root, name, info.Mode().Perm()|0o600, func(out *os.File) error {
+		if _, err := io.Copy(out, in); err != nil {
+			return err
+		}
+		return root.Chtimes(name, info.ModTime(), info.ModTime())
+	})
+}

@@ -1,0 +1,18 @@
+//go:build !linux
+
+package proc
+
+import (
+	"errors"
+	"os"
+)
+
+// RunAsInit calls program and exits with its result. Only Linux adopts orphans.
+func RunAsInit(program func(*Init) int) { os.Exit(program(new(Init))) }
+
+// Conceal works only on Linux.
+func Conceal(_, _ []string) error { return errors.ErrUnsupported }
+
+func hasChildren() bool { return false }
+
+func withFileRights(*User, func() error) error { return errors.ErrUnsupported }

@@ -1,0 +1,97 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+	"time"
+)
+
+const (
+	// chunkSize is what a pipe holds by default.
+	chunkSize = 64 << 10
+	// maxPipeSize is the most that an ordinary process can make a pipe hold.
+	maxPipeSize = 1 << 20
+)
+
+// pipe copies a child's output to a writer. Descendants can hold the write end
+// long after the child has gone, so the end of its output is found by flush
+// and not by waiting for the end of the file.
+type pipe struct {
+	readEnd, writeEnd *os.File
+	destination       io.Writer
+	flushed           chan struct{}
+	done              chan struct{}
+}
+
+func newPipe(destination io.Writer) (*pipe, error) {
+	r, w, err := os.Pipe()
+	if err != nil {
+		return nil, fmt.Errorf("cannot make a pipe: %w", err)
+	}
+	p := &pipe{readEnd: r, writeEnd: w, destination: destination, flushed: make(chan struct{}, 1), done: make(chan struct{})}
+	go p.relay()
+	return p, nil
+}
+
+func (p *pipe) relay() {
+	defer close(p.done)
+	defer func() { _ = p.readEnd.Close() }()
+	chunk := make([]byte, chunkSize)
+	for {
+		n, err := p.readEnd.Read(chunk)
+		p.deliver(chunk[:n])
+		switch {
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			_ = p.readEnd.SetReadDeadline(time.Time{})
+			p.drain(chunk)
+			p.flushed <- struct{}{}
+		case err != nil:
+			return
+		}
+	}
+}
+
+// drain delivers what the pipe holds now. The bound keeps a descendant that
+// never stops writing from holding it up.
+func (p *pipe) drain(chunk []byte) {
+	raw, err := p.readEnd.SyscallConn()
+	if err != nil {
+		return
+	}
+	for left := maxPipeSize; left > 0; {
+		n := 0
+		_ = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), chunk) })
+		if n <= 0 {
+			return
+		}
+		p.deliver(chunk[:n])
+		left -= n
+	}
+}
+
+// deliver ignores errors, since a child blocks when its output is not read.
+func (p *pipe) deliver(chunk []byte) {
+	if len(chunk) > 0 {
+		_, _ = p.destination.Write(chunk)
+	}
+}
+
+// handedOver closes our copy of the end that the child now has.
+func (p *pipe) handedOver() { _ = p.writeEnd.Close() }
+
+// flush returns once everything written before the call has been delivered.
+func (p *pipe) flush() {
+	_ = p.readEnd.SetReadDeadline(time.Now())
+	select {
+	case <-p.flushed:
+	case <-p.done:
+	}
+}
+
+func (p *pipe) close() {
+	_ = p.readEnd.Close()
+	<-p.done
+}
