@@ -14,7 +14,7 @@ import (
 // Env is a set of variables, laid over those that the harness sets.
 type Env map[string]string
 
-// Unset, as a value, leaves out a variable that the harness would set.
+// Unset is the value that leaves out a variable that the harness would set.
 const Unset = "\x00"
 
 // With returns e with more variables laid over it.

@@ -113,11 +113,9 @@ func raise(sig syscall.Signal) {
 }
 
 // dieOfSignal ends a process that has nothing to clean up.
-func (p *process) dieOfSignal(onInterrupt int) {
-	p.exitFor(<-p.signals, onInterrupt)
-}
+func (p *process) dieOfSignal() { exitFor(<-p.signals, exitTerminated) }
 
-func (p *process) exitFor(sig os.Signal, onInterrupt int) {
+func exitFor(sig os.Signal, onInterrupt int) {
 	if sig == syscall.SIGTERM {
 		os.Exit(exitSIGTERM)
 	}

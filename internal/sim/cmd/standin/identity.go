@@ -9,6 +9,7 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/runner-init/runner-init/internal/sim/wire"
@@ -29,8 +30,9 @@ type settings struct {
 type looseBool bool
 
 func (b *looseBool) UnmarshalJSON(text []byte) error {
-	*b = looseBool(strings.EqualFold(strings.Trim(string(text), `"`), "true"))
-	return nil
+	value, err := strconv.ParseBool(strings.Trim(string(text), `"`))
+	*b = looseBool(value)
+	return err
 }
 
 func readJSON[T any](path string) (value T, err error) {

@@ -108,7 +108,7 @@ func (p *process) listenerMain(started time.Time) int {
 		p.printError(fmt.Sprintf("Unrecognized command-line input arguments for command %s: '%s'. For usage refer to: .\\config.cmd --help or ./config.sh --help", in.command, name))
 	}
 	if in.command != wire.Run {
-		go p.dieOfSignal(exitTerminated)
+		go p.dieOfSignal()
 	}
 	switch in.command {
 	case wire.Run:

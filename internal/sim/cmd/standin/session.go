@@ -24,7 +24,7 @@ func (p *process) run(in inputs) int {
 		select {
 		case sig := <-p.signals:
 			l.announce(sig)
-			p.exitFor(sig, exitSuccess)
+			exitFor(sig, exitSuccess)
 		case <-connected:
 		}
 	}()

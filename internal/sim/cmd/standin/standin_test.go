@@ -35,9 +35,9 @@ func (b *bench) start(env harness.Env, args ...string) *harness.Supervisor {
 	return b.listener
 }
 
-func (b *bench) configure(args ...string) harness.Exit {
+func (b *bench) configure(args ...string) {
 	env := harness.Env{"ACTIONS_RUNNER_INPUT_TOKEN": b.GitHub.NewRegistrationToken(sim.Repo)}
-	return b.start(env, append([]string{"configure", "--unattended", "--url", sim.Repo.URL(), "--name", "runner-1"}, args...)...).Wait()
+	b.start(env, append([]string{"configure", "--unattended", "--url", sim.Repo.URL(), "--name", "runner-1"}, args...)...).Wait()
 }
 
 // listen registers runner 1 with the given flags and waits for it to listen.
@@ -57,6 +57,7 @@ var variable = regexp.MustCompile(`\d{4}-\d\d-\d\d \d\d:\d\d:\d\dZ|https?://[\w.
 func general(text string) string { return variable.ReplaceAllString(text, "*") }
 
 func TestTranscripts(t *testing.T) {
+	t.Parallel()
 	signalled := func(signal syscall.Signal, inJob bool) func(*bench) {
 		return func(b *bench) {
 			b.listen(nil)

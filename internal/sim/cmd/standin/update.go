@@ -51,7 +51,7 @@ func (l *listener) startUpdate() int {
 
 // finishUpdate is the script that outlives the listener.
 func (p *process) finishUpdate(argument string) int {
-	go p.dieOfSignal(exitTerminated)
+	go p.dieOfSignal()
 	var order updateOrder
 	if err := json.Unmarshal([]byte(argument), &order); err != nil {
 		abandon(err)

@@ -18,7 +18,7 @@ import (
 
 // work runs one job, and returns 0 if it succeeded.
 func (p *process) work() int {
-	go p.dieOfSignal(exitTerminated)
+	go p.dieOfSignal()
 	p.perform(p.Behaviour.Before)
 	p.openDiag("Worker")
 	p.log(verbose, "Worker", "Entering Initialize")
@@ -117,7 +117,7 @@ func startDaemon() error {
 // linger is the life of a daemon.
 func (p *process) linger() {
 	writeLine(os.Stdout, "")
-	p.dieOfSignal(exitTerminated)
+	p.dieOfSignal()
 }
 
 // leaveOrphans makes zombies, which pass to the reaper when this process exits.
