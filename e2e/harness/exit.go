@@ -40,6 +40,7 @@ type Exit struct {
 	Stdout, Stderr string
 	At             time.Time
 	Took           time.Duration
+	PeakMemory     int64 // resident bytes, of the process or its largest child
 
 	tb testing.TB
 }
@@ -57,6 +58,7 @@ func (s *Supervisor) Wait() Exit {
 	return Exit{
 		Code: s.cmd.ProcessState.ExitCode(), Message: strings.TrimSuffix(string(message), "\n"),
 		Stdout: s.Output(), Stderr: s.Log(), At: s.ended, Took: s.ended.Sub(s.started), tb: s.tb,
+		PeakMemory: s.cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss << 10,
 	}
 }
 

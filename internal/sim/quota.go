@@ -21,16 +21,10 @@ type quota struct {
 	reset time.Time // on GitHub's clock
 }
 
-// SetQuota starts the first window of a primary rate limit.
+// SetQuota sets a primary rate limit, whose first window starts with the next call.
 func (g *GitHub) SetQuota(q Quota) {
 	defer g.change()()
 	g.quota = quota{Quota: q}
-	g.quota.startWindow(g.now())
-}
-
-// startWindow ends the window on a whole second, since the header holds no less.
-func (q *quota) startWindow(now time.Time) {
-	q.reset = now.Add(q.Window + time.Second - 1).Truncate(time.Second)
 }
 
 // spend answers with handle if the quota allows one more call.
@@ -39,8 +33,10 @@ func (q *quota) spend(now time.Time, handle func() answer) answer {
 		return handle()
 	}
 	if !now.Before(q.reset) {
-		q.Used = 0
-		q.startWindow(now)
+		if !q.reset.IsZero() {
+			q.Used = 0
+		}
+		q.reset = now.Add(q.Window + time.Second - 1).Truncate(time.Second) // the header holds whole seconds
 	}
 	reply := failure(cmp.Or(q.Status, http.StatusForbidden), "API rate limit exceeded for user ID 1.")
 	if q.Used < q.Limit {
