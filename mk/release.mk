@@ -1,0 +1,13 @@
+.PHONY: dist release api-check e2e-release
+
+dist: ## Build the release archives and their checksums in dist/
+	$(call tool,goreleaser) release --snapshot --clean
+
+release: ## Publish the checked-out tag as a GitHub release (needs GITHUB_TOKEN)
+	$(call tool,goreleaser) release --clean
+
+api-check: ## Fail if the public API breaks programs written for REF, a git ref
+	@scripts/api-check '$(REF)' $(public_packages)
+
+e2e-release: dist ## Check that an archive and "go install" each give a working binary
+	go test -tags release -count=1 ./e2e/release
