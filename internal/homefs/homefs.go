@@ -120,6 +120,11 @@ func (d Dir) Rename(from, to string) error {
 	return d.within(func(root *os.Root) error { return root.Rename(from, to) })
 }
 
+// Chmod sets the mode of name.
+func (d Dir) Chmod(name string, mode fs.FileMode) error {
+	return d.within(func(root *os.Root) error { return root.Chmod(name, mode) })
+}
+
 // Remove removes the names and all below them. A missing one is no error.
 func (d Dir) Remove(names ...string) error {
 	return d.within(func(root *os.Root) error {

@@ -28,7 +28,7 @@ func (f Files) Parse() (Settings, error) {
 	if _, noted := f[Request]; len(f) == 0 || len(f) == 1 && noted {
 		return Settings{}, ErrAbsent
 	}
-	settings, err := f.settings()
+	settings, err := f.Settings()
 	if err != nil {
 		return Settings{}, err
 	}
@@ -50,7 +50,8 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-func (f Files) settings() (Settings, error) {
+// Settings reads the file [Runner] alone.
+func (f Files) Settings() (Settings, error) {
 	file, err := decode[struct {
 		AgentID, Ephemeral             scalar
 		AgentName, PoolName, GitHubURL string

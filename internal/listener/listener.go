@@ -173,6 +173,7 @@ func (l *Listener) observe(ctx context.Context) {
 				l.signalled = true
 				l.unfollow()
 				l.process.Signal(syscall.SIGTERM)
+				l.process.Signal(syscall.SIGCONT) // A stopped listener can then still end its session.
 			}
 		case exited := <-exits:
 			l.conclude(ctx, exited)

@@ -1,0 +1,70 @@
+package cli
+
+import (
+	"cmp"
+	"io"
+	"strings"
+
+	"github.com/runner-init/runner-init/internal/settings"
+)
+
+// ExitCode is a row of the table of exit codes.
+type ExitCode struct {
+	Code            int
+	Reason, Meaning string
+}
+
+// Usage documents a command.
+type Usage struct{ Synopsis, Meaning string }
+
+// Usages documents every command.
+func Usages() []Usage {
+	return []Usage{
+		{"run [--jitconfig BLOB] [--once]", "Supervise the runner. This is the default, and the flags are those of run.sh."},
+		{"check", "Try the settings, files, network, credentials and permissions without registering, and exit as run would."},
+		{"probe live|ready", "Exit 0 or 1, for an exec probe or a HEALTHCHECK."},
+		{"status [--json]", "Show what the supervisor is doing."},
+		{"wait [--timeout 5m] [--url URL]", "Exit 0 once the runner is ready, or 1 with the cause when the supervisor exits or the time is up."},
+		{"install DIR", "Copy this program to DIR/runner-init, as an init container does."},
+		{"version", "Print the version."},
+		{"help", "Print the commands, the settings and the exit codes."},
+	}
+}
+
+func printHelp(w io.Writer, exitCodes []ExitCode) {
+	say(w, "runner-init supervises a GitHub Actions self-hosted runner as PID 1 of its container.\n\nCommands")
+	for _, usage := range Usages() {
+		say(w, "  runner-init %s\n%s", usage.Synopsis, wrap(usage.Meaning))
+	}
+	say(w, "\nSettings, from the environment")
+	for _, s := range settings.Table() {
+		heading := string(s.Name)
+		if s.Secret {
+			heading += ", " + heading + "_FILE"
+		}
+		if fallback := cmp.Or(s.Default, s.Otherwise); fallback != "" {
+			heading += " (default: " + fallback + ")"
+		}
+		say(w, "  %s\n%s", heading, wrap(s.Meaning))
+	}
+	say(w, "  HTTP_PROXY, HTTPS_PROXY, NO_PROXY\n%s", wrap("In either letter case; lower case wins."))
+	say(w, "\nExit codes")
+	for _, exit := range exitCodes {
+		say(w, "  %2d %s\n%s", exit.Code, exit.Reason, wrap(exit.Meaning))
+	}
+	say(w, "  %2d\n%s", misused, wrap("The command line is wrong."))
+}
+
+// wrap indents a paragraph, and folds it for a terminal of 80 columns.
+func wrap(text string) string {
+	const indent, width = "     ", 79
+	var lines []string
+	line := indent
+	for word := range strings.FieldsSeq(text) {
+		if line != indent && len(line)+1+len(word) > width {
+			lines, line = append(lines, line), indent
+		}
+		line += " " + word
+	}
+	return strings.Join(append(lines, line), "\n")
+}

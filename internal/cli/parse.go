@@ -1,0 +1,186 @@
+// Package cli reads runner-init's command line, and has the commands that need no supervisor of their own.
+package cli
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runner-init/runner-init/internal/buildinfo"
+	"github.com/runner-init/runner-init/internal/endpoint"
+	"github.com/runner-init/runner-init/internal/settings"
+)
+
+// Command is a subcommand.
+type Command string
+
+// The subcommands.
+const (
+	Run     Command = "run"
+	Check   Command = "check"
+	probe   Command = "probe"
+	status  Command = "status"
+	wait    Command = "wait"
+	install Command = "install"
+	version Command = "version"
+	help    Command = "help"
+)
+
+// Exit codes of the commands here.
+const (
+	succeeded = 0
+	failed    = 1
+	misused   = 2
+)
+
+// Invocation is a parsed command line.
+type Invocation struct {
+	Command   Command
+	JITConfig string
+	Once      bool
+	// SecretArguments are the arguments that hold a secret.
+	SecretArguments []string
+
+	operand string
+	json    bool
+	timeout time.Duration
+	remote  *endpoint.Client
+}
+
+// Parse reads the arguments that follow the program's name. Its error never shows a secret.
+func Parse(arguments []string) (Invocation, error) {
+	// The originals are the memory of /proc/self/cmdline, which is going to be wiped.
+	args := make([]string, len(arguments))
+	for i, arg := range arguments {
+		args[i] = strings.Clone(arg)
+	}
+	in := Invocation{timeout: 5 * time.Minute}
+	in.Command, args = splitCommand(args)
+	operands, flags, err := in.grammar()
+	if err != nil {
+		return Invocation{}, err
+	}
+	switch err := flags.Parse(args); {
+	case errors.Is(err, flag.ErrHelp):
+		return Invocation{Command: help}, nil
+	case err != nil:
+		return Invocation{}, fmt.Errorf("%s: %s", in.Command, shorten(err.Error(), 120))
+	case flags.NArg() > operands:
+		return Invocation{}, fmt.Errorf("%s does not take the argument %q", in.Command, shorten(flags.Arg(operands), 20))
+	}
+	switch in.operand = flags.Arg(0); {
+	case in.Command == probe && in.operand != "live" && in.operand != "ready":
+		return Invocation{}, errors.New(`probe needs "live" or "ready"`)
+	case in.Command == install && in.operand == "":
+		return Invocation{}, errors.New("install needs a folder")
+	}
+	if in.JITConfig != "" {
+		in.SecretArguments = slices.DeleteFunc(args, func(arg string) bool { return !strings.HasSuffix(arg, in.JITConfig) })
+	}
+	return in, nil
+}
+
+// splitCommand takes anything that run.sh or myoung34's image would be given as "run".
+func splitCommand(args []string) (Command, []string) {
+	command := Run
+	switch {
+	case len(args) == 0:
+	case args[0] == "--version":
+		return version, args[1:]
+	case !strings.HasPrefix(args[0], "-") && !isListenerCommand(args):
+		command, args = Command(args[0]), args[1:]
+	}
+	if command == Run && isListenerCommand(args) {
+		args = args[2:]
+	}
+	return command, args
+}
+
+func isListenerCommand(args []string) bool {
+	return len(args) >= 2 && path.Base(args[0]) == "Runner.Listener" && args[1] == string(Run)
+}
+
+// grammar returns the most operands that the command takes, and its flags.
+func (in *Invocation) grammar() (operands int, flags *flag.FlagSet, err error) {
+	flags = flag.NewFlagSet(string(in.Command), flag.ContinueOnError)
+	flags.SetOutput(io.Discard)
+	switch in.Command {
+	case Run, Check:
+		flags.StringVar(&in.JITConfig, "jitconfig", "", "")
+		flags.BoolVar(&in.Once, "once", false, "")
+		flags.String("startuptype", "", "") // It only tells the listener who relaunches it, and we do.
+	case status:
+		flags.BoolVar(&in.json, "json", false, "")
+	case wait:
+		flags.Func("timeout", "", func(text string) (err error) {
+			in.timeout, err = settings.ParseDuration(text)
+			return err
+		})
+		flags.Func("url", "", func(address string) (err error) {
+			in.remote, err = endpoint.Remote(address)
+			return err
+		})
+	case probe, install, help:
+		operands = 1
+	case version:
+	default:
+		err = fmt.Errorf("there is no command %q", shorten(string(in.Command), 20))
+	}
+	return operands, flags, err
+}
+
+// shorten keeps a secret that was put in the wrong place out of a message.
+func shorten(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return text[:limit/2] + "..."
+}
+
+// Misused reports a wrong command line, and returns its exit code.
+func Misused(stderr io.Writer, err error) int {
+	say(stderr, "runner-init: %v\nSee \"runner-init help\".", err)
+	return misused
+}
+
+// Execute runs any command but [Run] and [Check], and returns its exit code.
+func (in Invocation) Execute(values settings.Values, exitCodes []ExitCode, stdout, stderr io.Writer) int {
+	client := in.remote
+	if client == nil {
+		// The default port could be a neighbour's.
+		address := ""
+		if values.Sources[settings.HealthAddr] != "" {
+			address = values.HealthAddr
+		}
+		client = endpoint.Local(address, values.Registration.Home)
+	}
+	var err error
+	switch in.Command {
+	case probe:
+		return runProbe(client, in.operand, stdout)
+	case status:
+		err = printStatus(client, in.json, stdout)
+	case wait:
+		err = awaitReady(client, in.timeout, stdout, stderr)
+	case install:
+		err = installInto(in.operand, stdout)
+	case version:
+		say(stdout, "runner-init %s (%s, %s/%s)", buildinfo.Version(), runtime.Version(), runtime.GOOS, runtime.GOARCH)
+	default:
+		printHelp(stdout, exitCodes)
+	}
+	if err != nil {
+		say(stderr, "runner-init: %v", err)
+		return failed
+	}
+	return succeeded
+}
+
+// say prints a line. There is nobody to tell if that fails.
+func say(w io.Writer, format string, args ...any) { _, _ = fmt.Fprintf(w, format+"\n", args...) }

@@ -1,0 +1,138 @@
+package endpoint
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/runner-init/runner-init/health"
+	"github.com/runner-init/runner-init/internal/homefs"
+)
+
+// answerLimit bounds the wait, at the exit, for a client that does not read its answer.
+const answerLimit = 500 * time.Millisecond
+
+// Server serves a handler on a TCP address and on a private Unix socket.
+type Server struct {
+	// dirs are the places for the socket, best first.
+	dirs []homefs.Dir
+	// own is the one that has it, if any does.
+	own  *homefs.Dir
+	http http.Server
+	// answering is held for reading by each request.
+	answering sync.RWMutex
+}
+
+// NewServer returns a server that does not listen yet, and forgets the exit of an earlier one.
+func NewServer(home string) *Server {
+	s := &Server{dirs: []homefs.Dir{{Path: os.TempDir()}, {Path: home}}}
+	s.http.ReadHeaderTimeout = 10 * time.Second
+	s.http.IdleTimeout = time.Minute
+	s.http.MaxHeaderBytes = 16 << 10
+	s.http.ErrorLog = log.New(io.Discard, "", 0) // It would write to a stderr that may be blocked.
+	for _, dir := range s.dirs {
+		_ = dir.Remove(recordName)
+	}
+	return s
+}
+
+// Handle sets what is served. Call it before listening.
+func (s *Server) Handle(handler http.Handler) {
+	s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		s.answering.RLock()
+		defer s.answering.RUnlock()
+		handler.ServeHTTP(w, r)
+	})
+}
+
+// Listen serves on a TCP address, and returns the one that it got.
+func (s *Server) Listen(address string) (string, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return "", err
+	}
+	s.serve(listener)
+	return listener.Addr().String(), nil
+}
+
+// ListenPrivately serves on a socket in the temporary folder or, failing that, in the home.
+func (s *Server) ListenPrivately() error {
+	var errs []error
+	for _, dir := range s.dirs {
+		listener, err := listenIn(dir)
+		if err == nil {
+			s.own = &dir
+			s.serve(listener)
+			return nil
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(errs...)
+}
+
+func listenIn(dir homefs.Dir) (net.Listener, error) {
+	if isServed(dir.Path) {
+		return nil, fmt.Errorf("another supervisor has the socket in %s", dir.Path)
+	}
+	_ = dir.Remove(socketName) // Left by one that was killed.
+	listener, err := atSocket(dir.Path, func(path string) (*net.UnixListener, error) {
+		return net.ListenUnix("unix", &net.UnixAddr{Name: path, Net: "unix"})
+	})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	if err := dir.Chmod(socketName, 0o600); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+func isServed(dir string) bool {
+	conn, err := dialIn(context.Background(), dir)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil
+}
+
+func (s *Server) serve(listener net.Listener) {
+	go func() { _ = s.http.Serve(listener) }() // It ends only at Close.
+}
+
+// Close leaves the last status for later clients, and lets those that follow
+// the status have it first.
+func (s *Server) Close(ctx context.Context, last health.Status) {
+	record, _ := json.Marshal(last)
+	for _, dir := range s.dirs {
+		isOurs := s.own != nil && *s.own == dir || s.own == nil && !isServed(dir.Path)
+		if isOurs && dir.WriteFile(recordName, record, 0o600) == nil {
+			break
+		}
+	}
+	if s.own != nil {
+		_ = s.own.Remove(socketName)
+	}
+
+	// http.Server.Shutdown would do, but it polls, and it waits for connections that never send a request.
+	answered := make(chan struct{})
+	go func() {
+		s.answering.Lock()
+		defer s.answering.Unlock()
+		close(answered)
+	}()
+	select {
+	case <-answered:
+	case <-ctx.Done():
+	case <-time.After(answerLimit):
+	}
+	_ = s.http.Close()
+}

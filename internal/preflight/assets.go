@@ -1,0 +1,120 @@
+package preflight
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/runner-init/runner-init/internal/homefs"
+	"github.com/runner-init/runner-init/internal/identity"
+	"github.com/runner-init/runner-init/internal/listener"
+	"github.com/runner-init/runner-init/internal/settings"
+)
+
+const (
+	binFolder     = "bin"
+	partialFolder = "bin.partial"
+)
+
+func requireRunner(dir string) *Problem {
+	if listener.IsInstalled(dir) {
+		return nil
+	}
+	return &Problem{
+		Err:    fmt.Errorf("there is no executable %s in %s", listener.Program, dir),
+		Advice: fmt.Sprintf("Set %s to the runner's folder, or %s to one to copy it from", settings.Home, settings.AssetsDir),
+	}
+}
+
+func (p Plan) checkRunner(context.Context) *Problem { return requireRunner(p.Listener.Home.Path) }
+
+func (p Plan) copyAssets(ctx context.Context) *Problem {
+	home := p.Listener.Home
+	if p.AssetsDir == "" || listener.IsInstalled(home.Path) && !p.assetsAreNewer(ctx) {
+		return nil
+	}
+	if problem := requireRunner(p.AssetsDir); problem != nil {
+		return problem
+	}
+	p.Log.Info("copying the runner", "from", p.AssetsDir, "to", home.Path)
+	if err := install(ctx, p.AssetsDir, home); err != nil {
+		return &Problem{
+			Err:    fmt.Errorf("cannot copy the runner to %s: %w", home.Path, err),
+			Advice: "Check that the home has room for it, and that its files can be read",
+		}
+	}
+	return nil
+}
+
+// install puts bin in place last and in one step, so that an interrupted copy
+// looks like no runner and is made again.
+func install(ctx context.Context, assets string, home homefs.Dir) error {
+	entries, err := os.ReadDir(assets)
+	if err != nil {
+		return err
+	}
+	bin, err := filepath.EvalSymlinks(filepath.Join(assets, binFolder))
+	if err != nil {
+		return err
+	}
+	if err := home.Remove(binFolder, partialFolder); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if name := destination(entry.Name()); name != "" {
+			if err := home.Copy(ctx, filepath.Join(assets, entry.Name()), name); err != nil {
+				return err
+			}
+		}
+	}
+	if err := home.Copy(ctx, bin, partialFolder); err != nil {
+		return err
+	}
+	return home.Rename(partialFolder, binFolder)
+}
+
+// destination returns the name that an asset gets in the home, or "" for one
+// that belongs to a particular runner.
+func destination(name string) string {
+	own := []string{binFolder, listener.DiagFolder, listener.DefaultWorkFolder, homefs.Private}
+	switch {
+	case slices.Contains(own, name), slices.Contains(identity.Names(), identity.Name(name)):
+		return ""
+	case name == "externalstmp": // As legacy ARC's images have it.
+		return "externals"
+	default:
+		return name
+	}
+}
+
+// assetsAreNewer goes by the files' times where a version cannot be had.
+func (p Plan) assetsAreNewer(ctx context.Context) bool {
+	assets := p.Listener
+	assets.Home.Path, _ = filepath.Abs(p.AssetsDir)
+	offered, offeredErr := os.Stat(assets.Home.Join(listener.Program))
+	present, presentErr := os.Stat(p.Listener.Home.Join(listener.Program))
+	if offeredErr != nil || presentErr != nil || homefs.Contains(p.Listener.Home.Path, assets.Home.Path) && homefs.Contains(assets.Home.Path, p.Listener.Home.Path) {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, p.Hooks.Timeout)
+	defer cancel()
+	if offeredVersion, err := assets.Version(ctx); err == nil {
+		if presentVersion, err := p.Listener.Version(ctx); err == nil {
+			return slices.Compare(numbers(offeredVersion), numbers(presentVersion)) > 0
+		}
+	}
+	return offered.ModTime().After(present.ModTime())
+}
+
+func numbers(version string) []int {
+	var parts []int
+	for part := range strings.SplitSeq(version, ".") {
+		n, _ := strconv.Atoi(part)
+		parts = append(parts, n)
+	}
+	return parts
+}

@@ -1,0 +1,102 @@
+package settings
+
+import (
+	"cmp"
+	"os"
+	"strings"
+	"time"
+)
+
+// CancelReserve is the part of the grace period that a job does not get, since
+// the listener needs up to 17 seconds to cancel one.
+const CancelReserve = 20 * time.Second
+
+const (
+	legacyHome   = "/runner"
+	legacyAssets = "/runnertmp"
+	legacyHooks  = "/etc/arc/hooks"
+
+	legacyServer       = "GITHUB_URL"
+	legacyOrg          = "RUNNER_ORG"
+	legacyRepo         = "RUNNER_REPO"
+	legacyEnterprise   = "RUNNER_ENTERPRISE"
+	legacyDelay        = "STARTUP_DELAY_IN_SECONDS"
+	legacyDocker       = "DOCKER_ENABLED"
+	legacyDockerWait   = "WAIT_FOR_DOCKER_SECONDS"
+	legacyNoDockerWait = "DISABLE_WAIT_FOR_DOCKER"
+	legacyStopTimeout  = "RUNNER_GRACEFUL_STOP_TIMEOUT"
+)
+
+func legacyARC() Family {
+	const noDaemon = "No Docker daemon is started here, so use the sidecar."
+	return Family{
+		Title:   "Legacy ARC",
+		Applies: "When RUNNER_ORG, RUNNER_REPO or RUNNER_ENTERPRISE is set, and no JIT config is.",
+		Variables: []Foreign{
+			honoured("Together they make RUNNER_URL.", legacyServer, legacyOrg, legacyRepo, legacyEnterprise),
+			honoured("Waits this long before anything else.", legacyDelay),
+			honoured("Waits for Docker before registering, for 120s unless set. A time-out is preflight_failed.", legacyDocker, legacyDockerWait, legacyNoDockerWait),
+			honoured("A job's time in a drain. It replaces RUNNER_INIT_GRACE_PERIOD with 20s more.", legacyStopTimeout),
+			ignored("It no longer does what it says, so use RUNNER_EPHEMERAL.", isTrue, "RUNNER_FEATURE_FLAG_ONCE"),
+			ignored("It needs a Kubernetes client, so the Runner's phase goes stale.", isTrue, "RUNNER_STATUS_UPDATE_HOOK"),
+			ignored(noDaemon, isTrue, "DOCKERD_IN_RUNNER"),
+			ignored(noDaemon, nil, "MTU", "DOCKER_REGISTRY_MIRROR", "DOCKER_INSECURE_REGISTRY",
+				"DOCKER_DEFAULT_ADDRESS_POOL_BASE", "DOCKER_DEFAULT_ADDRESS_POOL_SIZE"),
+			ignored("The docker wrapper is part of the old image.", isTrue, "ARC_DOCKER_MTU_PROPAGATION"),
+			ignored("The log is filtered by RUNNER_INIT_LOG_LEVEL.", nil,
+				"LOG_DEBUG_DISABLED", "LOG_NOTICE_DISABLED", "LOG_WARNING_DISABLED", "LOG_ERROR_DISABLED", "LOG_SUCCESS_DISABLED"),
+		},
+		applies: func(e *environment) bool {
+			variable, _ := legacyTarget(e)
+			return variable != "" && !e.has(JITConfig)
+		},
+		adapt: adaptLegacyARC,
+	}
+}
+
+func legacyTarget(e *environment) (variable, path string) {
+	org, repo, enterprise := e.get(legacyOrg), e.get(legacyRepo), e.get(legacyEnterprise)
+	switch {
+	case org != "" && repo != "" && enterprise != "":
+		return legacyRepo, org + "/" + repo
+	case org != "":
+		return legacyOrg, org
+	case repo != "":
+		return legacyRepo, repo
+	case enterprise != "":
+		return legacyEnterprise, "enterprises/" + enterprise
+	}
+	return "", ""
+}
+
+func adaptLegacyARC(e *environment) {
+	variable, path := legacyTarget(e)
+	e.offerTarget(variable, strings.TrimRight(cmp.Or(e.get(legacyServer), "https://github.com"), "/")+"/"+path)
+	if e.get(legacyRepo) != "" {
+		delete(e.given, Group)
+	}
+	e.Hidden = append(e.Hidden, string(RunnerName))
+
+	// The Docker sidecar shares /runner, and does not stop until .runner is gone from it.
+	if info, err := os.Stat(legacyHome); err == nil && info.IsDir() {
+		e.offer(Home, string(Home), legacyHome)
+	}
+	if e.has(Home) {
+		e.offer(AssetsDir, string(AssetsDir), firstRunnerIn(legacyAssets, officialHome, myoung34Home))
+	}
+	e.Extras.AlwaysClearFiles = true
+	e.Extras.JobHooksDir = legacyHooks
+
+	e.Extras.StartupDelay = foreignValue(e, legacyDelay, 0, parseSeconds)
+	if isTrue(e.get(legacyDocker)) && !isTrue(e.get(legacyNoDockerWait)) {
+		e.Extras.DockerWait = foreignValue(e, legacyDockerWait, 2*time.Minute, parseSeconds)
+		e.Extras.DockerRequired = true
+	}
+	if share := foreignValue(e, legacyStopTimeout, -1, parseSeconds); share >= 0 {
+		if e.has(GracePeriod) {
+			e.warn("%s replaces %s; leave one of them out", legacyStopTimeout, GracePeriod)
+			delete(e.given, GracePeriod)
+		}
+		e.offer(GracePeriod, legacyStopTimeout, (share + CancelReserve).String())
+	}
+}

@@ -1,0 +1,203 @@
+package settings
+
+import (
+	"github.com/runner-init/runner-init/internal/listener"
+	"github.com/runner-init/runner-init/registration"
+)
+
+// Name is the variable of a native setting.
+type Name string
+
+// The native settings.
+const (
+	URL             Name = "RUNNER_URL"
+	APIURL          Name = "RUNNER_API_URL"
+	JITConfig       Name = listener.JITConfigVariable
+	AppID           Name = "GITHUB_APP_ID"
+	AppKey          Name = "GITHUB_APP_PRIVATE_KEY"
+	InstallationID  Name = "GITHUB_APP_INSTALLATION_ID"
+	PAT             Name = "GITHUB_PAT"
+	Token           Name = "RUNNER_TOKEN"
+	RunnerName      Name = "RUNNER_NAME"
+	Labels          Name = "RUNNER_LABELS"
+	NoDefaultLabels Name = "RUNNER_NO_DEFAULT_LABELS"
+	Group           Name = "RUNNER_GROUP"
+	Ephemeral       Name = "RUNNER_EPHEMERAL"
+	Home            Name = "RUNNER_HOME"
+	AssetsDir       Name = "RUNNER_ASSETS_DIR"
+	WorkDir         Name = "RUNNER_WORKDIR"
+	DisableUpdate   Name = "DISABLE_RUNNER_UPDATE"
+	AllowRoot       Name = "RUNNER_ALLOW_RUNASROOT"
+	Method          Name = "RUNNER_INIT_REGISTRATION"
+	RegisterTimeout Name = "RUNNER_INIT_REGISTER_TIMEOUT"
+	AttemptTimeout  Name = "RUNNER_INIT_ATTEMPT_TIMEOUT"
+	OfflineTimeout  Name = "RUNNER_INIT_OFFLINE_TIMEOUT"
+	GracePeriod     Name = "RUNNER_INIT_GRACE_PERIOD"
+	IdleTimeout     Name = "RUNNER_INIT_IDLE_TIMEOUT"
+	MaxJobs         Name = "RUNNER_INIT_MAX_JOBS"
+	MaxRestarts     Name = "RUNNER_INIT_MAX_RESTARTS"
+	Deregister      Name = "RUNNER_INIT_DEREGISTER"
+	HealthAddr      Name = "RUNNER_INIT_HEALTH_ADDR"
+	LogFormat       Name = "RUNNER_INIT_LOG_FORMAT"
+	LogLevel        Name = "RUNNER_INIT_LOG_LEVEL"
+	TerminationLog  Name = "RUNNER_INIT_TERMINATION_LOG"
+	User            Name = "RUNNER_INIT_USER"
+	HooksDir        Name = "RUNNER_INIT_HOOKS_DIR"
+	MinFreeDisk     Name = "RUNNER_INIT_MIN_FREE_DISK"
+	CAFile          Name = "RUNNER_INIT_CA_FILE"
+)
+
+// Setting is a row of the table.
+type Setting struct {
+	Name Name
+	// Default is the value that is parsed when none is given.
+	Default string
+	// Otherwise describes what happens without a value, where there is no Default.
+	Otherwise string
+	Meaning   string
+	// Secret settings also have a NAME_FILE form.
+	Secret bool
+
+	store func(text string) error
+}
+
+// Table returns every native setting.
+func Table() []Setting { return table(new(Values)) }
+
+func into[T any](field *T, parse func(string) (T, error)) func(string) error {
+	return func(text string) error {
+		value, err := parse(text)
+		if err == nil {
+			*field = value
+		}
+		return err
+	}
+}
+
+func table(v *Values) []Setting {
+	r := &v.Registration
+	return []Setting{
+		{
+			Name: URL, store: into(&r.Target, registration.ParseTarget),
+			Meaning: "The repository, organization or enterprise (/enterprises/NAME) to serve, on github.com, NAME.ghe.com or Enterprise Server.",
+		},
+		{
+			Name: APIURL, Otherwise: "from RUNNER_URL", store: into(&r.APIURL, parseAddress),
+			Meaning: "Base of the REST API, used exactly as given.",
+		},
+		{Name: JITConfig, Secret: true, Meaning: "A just-in-time config from a controller."},
+		{Name: AppID, store: into(&v.appID, parseAppID), Meaning: "A GitHub App's numeric id or client id."},
+		{Name: AppKey, Secret: true, Meaning: "The App's private key, in PEM."},
+		{
+			Name: InstallationID, Otherwise: "looked up", store: into(&v.installation.ID, parseID),
+			Meaning: "The App's installation. Setting it saves a call at each start.",
+		},
+		{Name: PAT, Secret: true, Meaning: "A personal access token."},
+		{Name: Token, Secret: true, Meaning: "A registration token, which lives for one hour."},
+		{
+			Name: RunnerName, Otherwise: "host name", store: into(&r.Name, parseText),
+			Meaning: "Up to 64 characters. A name that you give is never altered; the default is cut, or given a suffix, when it must be.",
+		},
+		{
+			Name: Labels, store: into(&r.Labels, parseLabels),
+			Meaning: "Comma-separated labels, besides self-hosted, the system and the architecture.",
+		},
+		{
+			Name: NoDefaultLabels, Default: "false", store: into(&r.NoDefaultLabels, parseBool),
+			Meaning: "Leave those three labels out.",
+		},
+		{
+			Name: Group, Otherwise: "the default group", store: into(&r.Group, parseText),
+			Meaning: "Name of a runner group. A repository has none.",
+		},
+		{
+			Name: Ephemeral, Default: "false", store: into(&r.Ephemeral, parseBool),
+			Meaning: "One job for each registration. Always so with a JIT config.",
+		},
+		{
+			Name: Home, Otherwise: "searched for", store: into(&r.Home, parseText),
+			Meaning: "The folder that holds bin/Runner.Listener. The search goes through the working directory, /home/runner, /actions-runner and /runner.",
+		},
+		{
+			Name: AssetsDir, store: into(&v.AssetsDir, parseText),
+			Meaning: "A runner to copy into a home that has none, or an older one. For volumes and read-only root file systems.",
+		},
+		{
+			Name: WorkDir, Default: listener.DefaultWorkFolder, store: into(&r.WorkDir, parseText),
+			Meaning: "Where jobs run. It may be relative to the home.",
+		},
+		{
+			Name: DisableUpdate, Default: "false", store: into(&r.DisableUpdate, parseBool),
+			Meaning: "Stop the runner from updating itself. The image then needs regular rebuilds.",
+		},
+		{
+			Name: AllowRoot, Default: "false", store: into(&v.AllowRoot, parseSwitch),
+			Meaning: "Let jobs run as root.",
+		},
+		{
+			Name: Method, Default: "auto", store: into(&r.Method, parseMethod),
+			Meaning: "jit or configure forces that way of registering. jit makes the runner ephemeral.",
+		},
+		{
+			Name: RegisterTimeout, Default: "5m", store: into(&r.RegisterTimeout, ParseDuration),
+			Meaning: "Limit for one registration, with all its attempts.",
+		},
+		{
+			Name: AttemptTimeout, Default: "60s", store: into(&r.AttemptTimeout, ParseDuration),
+			Meaning: "Limit for one attempt, and for one hook.",
+		},
+		{
+			Name: OfflineTimeout, Default: "5m", store: into(&v.OfflineTimeout, orOff(ParseDuration)),
+			Meaning: "How long the listener may go without a heartbeat. off disables the watchdog. Keep it at 3m or more, since a poll takes 50s.",
+		},
+		{
+			Name: GracePeriod, Default: "30s", store: into(&v.GracePeriod, ParseDuration),
+			Meaning: "The platform's time between SIGTERM and SIGKILL: terminationGracePeriodSeconds, or stop_grace_period. A job gets all but 20s of it.",
+		},
+		{
+			Name: IdleTimeout, Default: "off", store: into(&v.IdleTimeout, orOff(ParseDuration)),
+			Meaning: "Stop after this long without a job, counted from first being ready and across recoveries.",
+		},
+		{
+			Name: MaxJobs, Default: "1", store: into(&v.MaxJobs, parseCount),
+			Meaning: "Jobs to serve, each under a new registration; 0 is no limit. Needs an ephemeral runner with an App or a PAT. Between jobs, leftover processes are killed and the work folder is emptied, which is not isolation.",
+		},
+		{
+			Name: MaxRestarts, Default: "10", store: into(&v.MaxRestarts, parseCount),
+			Meaning: "Recoveries in a row. A finished job or a healthy minute resets the count.",
+		},
+		{
+			Name: Deregister, Default: "true", store: into(&v.Deregister, parseBool),
+			Meaning: "false keeps the registration at the exit, for a home on a volume.",
+		},
+		{
+			Name: HealthAddr, Default: ":9477", store: into(&v.HealthAddr, orOff(parseListenAddress)),
+			Meaning: "Where to serve the endpoints, or off. A default port that is taken draws a warning; one that you set is fatal.",
+		},
+		{Name: LogFormat, Default: "text", store: into(&v.LogJSON, parseIsJSON), Meaning: "text or json."},
+		{
+			Name: LogLevel, Default: "info", store: into(&v.LogLevel, parseLevel),
+			Meaning: "trace, debug, info, warn or error. debug shows the output of configure.",
+		},
+		{
+			Name: TerminationLog, Otherwise: kubernetesTerminationLog + ", if it exists", store: into(&v.TerminationLog, parseText),
+			Meaning: "The file that gets the exit's one-line message.",
+		},
+		{
+			Name: User, store: into(&r.User, parseText),
+			Meaning: "When started as root, run the runner as this user, a name or uid[:gid], so that jobs cannot read root's secret files.",
+		},
+		{
+			Name: HooksDir, Default: "/etc/runner-init", store: into(&v.HooksDir, parseText),
+			Meaning: "Holds pre-start.d and post-stop.d, whose executables run in name order.",
+		},
+		{
+			Name: MinFreeDisk, Default: "100Mi", store: into(&v.MinFreeDisk, orOff(parseSize)),
+			Meaning: "Space that the work folder must have before each registration.",
+		},
+		{
+			Name: CAFile, store: into(&r.CAFile, parseText),
+			Meaning: "Certificates to trust besides the system's, for the supervisor, the listener and Node actions.",
+		},
+	}
+}

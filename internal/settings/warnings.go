@@ -1,0 +1,48 @@
+package settings
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/runner-init/runner-init/internal/tidy"
+	"github.com/runner-init/runner-init/registration"
+)
+
+const ownPrefix = "RUNNER_INIT_"
+
+// warnOfUnknownNames only warns, because Kubernetes makes such names for a Service called runner-init.
+func (e *environment) warnOfUnknownNames() {
+	settings := Table()
+	for _, entry := range e.raw {
+		variable, _, _ := strings.Cut(entry, "=")
+		if !strings.HasPrefix(variable, ownPrefix) || e.get(variable) == "" {
+			continue
+		}
+		// The prefix is also put by mistake on names that have none.
+		distance := func(s Setting) int {
+			return min(
+				levenshtein.ComputeDistance(variable, string(s.Name)),
+				levenshtein.ComputeDistance(strings.Replace(variable, "INIT_", "", 1), string(s.Name))+1)
+		}
+		if nearest := slices.MinFunc(settings, func(a, b Setting) int { return distance(a) - distance(b) }); distance(nearest) > 0 {
+			e.warn("%s is not a setting; the nearest is %s", tidy.Line(variable, 100), nearest.Name)
+		}
+	}
+}
+
+func (e *environment) warnOfOddValues() {
+	r := e.Registration
+	for _, label := range r.Labels {
+		if strings.Contains(label, " ") {
+			e.warn("%s has %q as one label; commas separate labels, and spaces do not", e.Sources[Labels], label)
+		}
+	}
+	if r.Target.Scope() == registration.Repository && r.Group != "" && !strings.EqualFold(r.Group, "Default") {
+		e.warn("%s is ignored, because a repository has no runner groups", e.Sources[Group])
+	}
+	if r.Method == registration.MethodJIT && e.has(Ephemeral) && !r.Ephemeral && !e.isAtFault(Ephemeral) {
+		e.fault(Method, e.Sources[Method], "is jit, which makes a runner ephemeral, but "+e.Sources[Ephemeral]+" is off; leave one of them out")
+	}
+}

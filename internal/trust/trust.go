@@ -1,0 +1,92 @@
+// Package trust adds a private certificate authority to what the system trusts.
+package trust
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/runner-init/runner-init/internal/tidy"
+)
+
+// maxBundle is many times the size of a system's whole bundle.
+const maxBundle = 8 << 20
+
+// Load returns the certificates of a PEM or DER file as clean PEM. An empty path gives none.
+func Load(path string) ([]byte, error) {
+	if path == "" {
+		return nil, nil
+	}
+	data, err := read(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot be read: %w", err)
+	}
+	if _, err := x509.ParseCertificate(data); err == nil {
+		return encode(data), nil
+	}
+	// encoding/pem wants its markers at the very start of a line.
+	var rest, bundle []byte
+	for line := range strings.FieldsFuncSeq(tidy.Text(data), func(r rune) bool { return r == '\n' || r == '\r' }) {
+		rest = append(rest, tidy.Value(line)+"\n"...)
+	}
+	for block, rest := pem.Decode(rest); block != nil; block, rest = pem.Decode(rest) {
+		if _, err := x509.ParseCertificate(block.Bytes); err == nil {
+			bundle = append(bundle, encode(block.Bytes)...)
+		}
+	}
+	if bundle == nil {
+		return nil, errors.New("holds no certificate; give a PEM file with the CA's certificate")
+	}
+	return bundle, nil
+}
+
+func encode(der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+}
+
+func read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.LimitReader(file, maxBundle))
+}
+
+// Pool returns the system's CAs and the extra ones. Without any it returns nil,
+// which crypto/tls takes for the system's.
+func Pool(extra []byte) *x509.CertPool {
+	if extra == nil {
+		return nil
+	}
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
+	}
+	pool.AppendCertsFromPEM(extra)
+	return pool
+}
+
+// SystemBundles lists where distributions keep the file of all their CAs.
+func SystemBundles() []string {
+	return []string{
+		"/etc/ssl/certs/ca-certificates.crt",
+		"/etc/pki/tls/certs/ca-bundle.crt",
+		"/etc/ssl/ca-bundle.pem",
+		"/etc/ssl/cert.pem",
+	}
+}
+
+// Extend returns the content of the first of the files that can be read, followed by extra.
+func Extend(files []string, extra []byte) []byte {
+	for _, path := range files {
+		if data, err := read(path); err == nil {
+			return append(append(data, '\n'), extra...)
+		}
+	}
+	return extra
+}

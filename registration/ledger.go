@@ -1,0 +1,97 @@
+package registration
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/runner-init/runner-init/internal/identity"
+)
+
+// origin is how we know of a runner, which decides how far that can be trusted.
+type origin int
+
+const (
+	// originMade is a runner whose id GitHub gave us.
+	originMade origin = iota
+	// originReused is the runner that the files named at the start, and that we now run.
+	originReused
+	// originInherited is one that they named, and that we have replaced.
+	originInherited
+	// originUnanswered is a name under which a call without a reply may have made a runner.
+	originUnanswered
+)
+
+// claim is a runner that is ours to remove.
+type claim struct {
+	id        int64
+	name      string
+	origin    origin
+	ephemeral bool
+}
+
+// ledger keeps track of every runner that a registrar answers for. It lives in
+// memory, since a job can rewrite the files.
+type ledger struct {
+	// current is the registration in use.
+	current *claim
+	// inherited was in the home at the start. It is not to be touched until it has a replacement.
+	inherited *claim
+	strays    []claim
+	// latestID outlives its claim, so that the runner is known if it turns up as a name's holder.
+	latestID int64
+}
+
+func claimOf(s identity.Settings, how origin) *claim {
+	return &claim{id: s.ID, name: s.Name, origin: how, ephemeral: s.Ephemeral}
+}
+
+func (l *ledger) adopt(s identity.Settings) {
+	l.current, l.latestID = claimOf(s, originReused), s.ID
+}
+
+func (l *ledger) inherit(s identity.Settings) {
+	l.inherited, l.latestID = claimOf(s, originInherited), s.ID
+}
+
+// release keeps a lasting registration in view, so that no search by name takes it for a stray.
+func (l *ledger) release() {
+	if l.current != nil && !l.current.ephemeral {
+		l.inherited = &claim{id: l.current.id, name: l.current.name, origin: originInherited}
+	}
+	l.current = nil
+}
+
+// made records a new registration, which makes strays of those before it.
+func (l *ledger) made(s identity.Settings) {
+	for _, earlier := range []*claim{l.current, l.inherited} {
+		if earlier != nil {
+			l.stray(*earlier)
+		}
+	}
+	l.current, l.inherited, l.latestID = claimOf(s, originMade), nil, s.ID
+	// Names are unique, so whatever had this one is gone.
+	l.strays = slices.DeleteFunc(l.strays, func(c claim) bool { return strings.EqualFold(c.name, s.Name) })
+}
+
+func (l *ledger) mayHaveMade(name string) { l.stray(claim{name: name, origin: originUnanswered}) }
+
+func (l *ledger) stray(c claim) {
+	if !slices.Contains(l.strays, c) {
+		l.strays = append(l.strays, c)
+	}
+}
+
+func (l *ledger) owns(id int64) bool {
+	return id != 0 && (id == l.latestID || slices.ContainsFunc(l.strays, func(c claim) bool { return c.id == id }))
+}
+
+// removed forgets a runner that no longer exists.
+func (l *ledger) removed(id int64) {
+	if l.current != nil && l.current.id == id {
+		l.current = nil
+	}
+	if l.inherited != nil && l.inherited.id == id {
+		l.inherited = nil
+	}
+	l.strays = slices.DeleteFunc(l.strays, func(c claim) bool { return c.id == id })
+}

@@ -1,0 +1,48 @@
+package supervisor
+
+import (
+	"errors"
+
+	"github.com/runner-init/runner-init/internal/preflight"
+	"github.com/runner-init/runner-init/registration"
+)
+
+// explain gives a failure of preparing or registering its exit reason, and
+// points its advice at the user's own variable. It returns nil for nil.
+func (c Config) explain(err error) *Error {
+	if err == nil {
+		return nil
+	}
+	if problem, ok := errors.AsType[*preflight.Problem](err); ok {
+		return &Error{Reason: PreflightFailed, Err: problem.Err, Advice: problem.Advice}
+	}
+	failure, ok := errors.AsType[*registration.Error](err)
+	if !ok {
+		return &Error{Reason: RegistrationTimeout, Err: err, Advice: "Try again"}
+	}
+	advice := failure.Advice
+	if failure.Input != "" {
+		_, variable := c.settingFor(failure.Input)
+		advice += " (see " + variable + ")"
+	}
+	cause := *failure
+	cause.Advice = "" // It is ours to give now, and errors.As still finds the rest.
+	return &Error{Reason: reasonFor(failure.Kind), Err: &cause, Advice: advice}
+}
+
+func reasonFor(kind registration.Kind) Reason {
+	switch kind {
+	case registration.InvalidConfig:
+		return InvalidConfig
+	case registration.LocalFault:
+		return PreflightFailed
+	case registration.Rejected:
+		return RegistrationRejected
+	case registration.InvalidFiles:
+		return RunnerConfigInvalid
+	case registration.Deprecated:
+		return VersionDeprecated
+	default:
+		return RegistrationTimeout
+	}
+}

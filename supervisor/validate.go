@@ -1,0 +1,184 @@
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/runner-init/runner-init/internal/homefs"
+	"github.com/runner-init/runner-init/internal/identity"
+	"github.com/runner-init/runner-init/internal/listener"
+	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/settings"
+	"github.com/runner-init/runner-init/registration"
+)
+
+// minOfflineTimeout allows for one lost poll: its time-out, a pause, and the next poll.
+const minOfflineTimeout = 3 * time.Minute
+
+const anyCredentials = string(settings.PAT) + ", " + string(settings.AppID) + " with " + string(settings.AppKey) + ", " +
+	string(settings.Token) + " or " + string(settings.JITConfig)
+
+// completed returns the config with its gaps filled, and with no secret in Env.
+func (c Config) completed() Config {
+	defaults := c.read
+	if defaults == nil || c.GracePeriod == 0 || c.RegisterTimeout == 0 || c.AttemptTimeout == 0 {
+		defaults = DefaultConfig().read
+	}
+	c.read = cmp.Or(c.read, defaults)
+	c.GracePeriod = cmp.Or(c.GracePeriod, defaults.GracePeriod)
+	c.RegisterTimeout = cmp.Or(c.RegisterTimeout, defaults.Registration.RegisterTimeout)
+	c.AttemptTimeout = cmp.Or(c.AttemptTimeout, defaults.Registration.AttemptTimeout)
+	// A stop has 5 seconds for the API, and a short grace period has fewer.
+	c.SettleTimeout = cmp.Or(c.SettleTimeout, min(3*time.Second, c.GracePeriod/3))
+	c.WorkDir = cmp.Or(c.WorkDir, listener.DefaultWorkFolder)
+	c.Ephemeral = c.Ephemeral || c.Method == registration.MethodJIT
+	if c.Home != "" {
+		c.Home, _ = filepath.Abs(c.Home)
+	}
+	if c.Env == nil {
+		c.Env = os.Environ()
+	}
+	c.Env = proc.Environ(c.Env).Without(c.hidden()...)
+	if c.Logger == nil {
+		c.Logger = hclog.NewNullLogger()
+	}
+	return c
+}
+
+func (c Config) hidden() []string { return slices.Concat(c.read.Hidden, c.HiddenEnv) }
+
+// faults returns what is wrong, apart from what the registrar finds.
+func (c Config) faults() []settings.Fault {
+	kind := c.Credentials.Kind()
+	hasNothing := kind == registration.NoCredentials && c.Home != "" && isUnconfigured(c.Home) && (c.BackupDir == "" || isUnconfigured(c.BackupDir))
+	severalJobs := c.MaxJobs != 1
+	var faults []settings.Fault
+	for _, rule := range []struct {
+		broken  bool
+		setting settings.Name
+		problem string
+	}{
+		{hasNothing && c.Target.IsZero(), settings.URL, "is not set; give the address of a repository, an organization or an enterprise"},
+		{hasNothing, settings.PAT, "and the other credentials are not set, and " + c.Home + " holds no registration; set " + anyCredentials},
+		{c.GracePeriod < 0, settings.GracePeriod, "is negative"},
+		{c.OfflineTimeout < 0, settings.OfflineTimeout, "is negative"},
+		{c.IdleTimeout < 0, settings.IdleTimeout, "is negative"},
+		{c.MaxJobs < 0, settings.MaxJobs, "is negative"},
+		{c.MaxRestarts < 0, settings.MaxRestarts, "is negative"},
+		{severalJobs && (!c.Ephemeral || !kind.CanUseAPI()), settings.MaxJobs, "is not 1, which needs " + string(settings.Ephemeral) + "=true and an App or a PAT"},
+		{
+			severalJobs && homefs.Contains(listener.WorkPath(c.Home, c.WorkDir), c.Home), settings.WorkDir,
+			"holds the runner's home, so it cannot be emptied between the jobs of " + string(settings.MaxJobs) + "; use another folder",
+		},
+	} {
+		if rule.broken {
+			faults = append(faults, settings.Fault{Setting: rule.setting, Variable: c.variable(rule.setting), Problem: rule.problem})
+		}
+	}
+	return faults
+}
+
+func isUnconfigured(dir string) bool {
+	_, err := registration.Verify(dir)
+	return errors.Is(err, identity.ErrAbsent)
+}
+
+// registrarFaults words the error of [registration.New] in terms of settings.
+func (c Config) registrarFaults(err error) []settings.Fault {
+	var faults []settings.Fault
+	var joined interface{ Unwrap() []error }
+	if errors.As(err, &joined) {
+		for _, err := range joined.Unwrap() {
+			if e, ok := errors.AsType[*registration.Error](err); ok {
+				setting, variable := c.settingFor(e.Input)
+				problem := strings.TrimPrefix(e.Err.Error(), string(e.Input)+" ")
+				faults = append(faults, settings.Fault{Setting: setting, Variable: variable, Problem: problem})
+			}
+		}
+	}
+	return faults
+}
+
+// variable returns the name under which the user gave a setting.
+func (c Config) variable(setting settings.Name) string {
+	return cmp.Or(c.read.Sources[setting], string(setting))
+}
+
+func (c Config) settingFor(input registration.Input) (setting settings.Name, variable string) {
+	switch input {
+	case registration.InputProxy:
+		return "", "HTTPS_PROXY or HTTP_PROXY"
+	case registration.InputCredentials:
+		if c.Credentials != c.read.Registration.Credentials {
+			return "", "Config.Credentials"
+		}
+		return settings.AppID, cmp.Or(c.read.CredentialSource, anyCredentials)
+	default:
+		setting = map[registration.Input]settings.Name{
+			registration.InputHome: settings.Home, registration.InputTarget: settings.URL, registration.InputAPIURL: settings.APIURL,
+			registration.InputMethod: settings.Method, registration.InputName: settings.RunnerName, registration.InputLabels: settings.Labels,
+			registration.InputGroup: settings.Group, registration.InputUser: settings.User, registration.InputCAFile: settings.CAFile,
+		}[input]
+		return setting, c.variable(setting)
+	}
+}
+
+// withFollowing adds later faults, but not one that only follows from an earlier fault of the same setting.
+func withFollowing(earlier, later []settings.Fault) []settings.Fault {
+	later = slices.DeleteFunc(later, func(f settings.Fault) bool {
+		return f.Setting != "" && slices.ContainsFunc(earlier, func(e settings.Fault) bool { return e.Setting == f.Setting })
+	})
+	return slices.Concat(earlier, later)
+}
+
+func invalidConfig(faults []settings.Fault) *Error {
+	var variables, sentences []string
+	for _, fault := range faults {
+		variables, sentences = append(variables, fault.Variable), append(sentences, fault.Error())
+	}
+	text := strings.Join(sentences, ". ")
+	if len(text) > maxMessage-maxAdvice {
+		text = strings.Join(variables, ", ") + " are wrong. " + text // The names survive a cut.
+	}
+	return because(InvalidConfig, `Correct the settings; "runner-init help" lists them`, "%s", text)
+}
+
+// warnings returns what is allowed, but probably not meant.
+func (c Config) warnings(runnerUser *proc.User) []string {
+	warnings := slices.Clone(c.read.Warnings)
+	if c.GracePeriod <= settings.CancelReserve {
+		warnings = append(warnings, fmt.Sprintf("%s is %v, which leaves a job no time at a stop, since cancelling needs %v; raise it, and the platform's grace period with it",
+			settings.GracePeriod, c.GracePeriod, settings.CancelReserve))
+	}
+	if c.OfflineTimeout > 0 && c.OfflineTimeout < minOfflineTimeout {
+		warnings = append(warnings, fmt.Sprintf("%s is %v, but a poll takes 50s, so a healthy runner may look offline; use 3m or more",
+			settings.OfflineTimeout, c.OfflineTimeout))
+	}
+	for _, variable := range slices.Sorted(maps.Keys(c.read.SecretFiles)) {
+		if canRead(runnerUser, c.read.SecretFiles[variable]) {
+			warnings = append(warnings, fmt.Sprintf("jobs can read the file that %s names; give the secret in the environment, or make the file root's alone and set %s",
+				variable, settings.User))
+		}
+	}
+	return warnings
+}
+
+func canRead(user *proc.User, path string) bool {
+	return user.Try(func() error {
+		file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		if err != nil {
+			return err
+		}
+		return file.Close()
+	}) == nil
+}
