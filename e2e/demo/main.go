@@ -1,0 +1,112 @@
+// Demo runs the built runner-init against a simulated GitHub and narrates what
+// happens. It needs no account and no network. Run it with "make demo".
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"time"
+
+	"github.com/runner-init/runner-init/internal/sim"
+)
+
+func main() {
+	if len(os.Args) != 2 {
+		fmt.Fprintln(os.Stderr, "usage: demo PATH-OF-RUNNER-INIT")
+		os.Exit(2)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := run(ctx, os.Args[1], os.Stdout)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, binary string, out io.Writer) (err error) {
+	dir, err := os.MkdirTemp("", "demo")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	standIn, err := sim.BuildStandIn(ctx, dir)
+	if err != nil {
+		return err
+	}
+	github, err := sim.Start(sim.Options{})
+	if err != nil {
+		return err
+	}
+	defer github.Close()
+
+	s := &stage{github: github, binary: binary, dir: dir, out: out}
+	if err := standIn.Install(s.home(), sim.Version, github.ControlURL()); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if err := s.outageThenJob(ctx); err != nil {
+		return err
+	}
+	return s.badToken(ctx)
+}
+
+// stage is what the scenes share.
+type stage struct {
+	github *sim.GitHub
+	binary string
+	dir    string
+	out    io.Writer
+}
+
+func (s *stage) home() string { return filepath.Join(s.dir, "runner") }
+
+func (s *stage) print(source, text string) { _, _ = fmt.Fprintf(s.out, "  %-11s | %s\n", source, text) }
+
+func (s *stage) narrate(text string) { _, _ = fmt.Fprintf(s.out, "\n== %s\n", text) }
+
+func (s *stage) outageThenJob(ctx context.Context) error {
+	s.narrate("An ephemeral runner starts while GitHub answers 503. It retries, alive but not ready.")
+	s.github.Inject(sim.To(sim.GenerateJITConfig), 2, sim.Status(http.StatusServiceUnavailable, "Service Unavailable"))
+	p, err := s.start(ctx, sim.PAT)
+	if err != nil {
+		return err
+	}
+	defer p.abandon()
+
+	if err := p.relayUntil("503"); err != nil {
+		return err
+	}
+	if err := errors.Join(p.probe(ctx, "live", 0), p.probe(ctx, "ready", 1)); err != nil {
+		return err
+	}
+
+	s.narrate("GitHub recovers at the third attempt. The runner turns ready once it listens.")
+	if err := p.relayUntil("status=ready"); err != nil {
+		return err
+	}
+	if err := p.probe(ctx, "ready", 0); err != nil {
+		return err
+	}
+
+	s.narrate("A job arrives. When it is done, the runner exits 0 and leaves no registration.")
+	s.github.Queue(sim.Steps(sim.Sleep(time.Second)))
+	return p.finish(0)
+}
+
+func (s *stage) badToken(ctx context.Context) error {
+	s.narrate("Another runner starts with a bad token. No retry can mend that, so it says why and exits 12.")
+	p, err := s.start(ctx, "ghp_revoked")
+	if err != nil {
+		return err
+	}
+	defer p.abandon()
+	return p.finish(12)
+}
