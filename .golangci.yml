@@ -20,7 +20,6 @@ linters:
     - nolintlint
     - predeclared
     - revive
-    - thelper
     - unconvert
     - unparam
     - usestdlibvars

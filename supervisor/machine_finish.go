@@ -10,7 +10,7 @@ import (
 
 // finish decides the outcome, and has the loop clean up.
 func (m *machine) finish(outcome *Error) {
-	m.setOutcome(m.policy.translate(outcome, !m.idleSince.IsZero()))
+	m.setOutcome(m.policy.translate(outcome, m.hasBeenReady()))
 	m.enter(phaseFinishing, removalLimit+m.policy.postStopLimit+time.Second)
 	m.do(finish{outcome: m.outcome, keepRegistration: m.keepsRegistration(), skipRemoval: m.stop.removalFailure != ""})
 }

@@ -77,10 +77,12 @@ func (m *machine) noteContact() {
 	if m.run.listenedAt.IsZero() {
 		m.run.listenedAt = m.now
 	}
-	if m.idleSince.IsZero() {
+	if !m.hasBeenReady() {
 		m.idleSince = m.now
 	}
 }
+
+func (m *machine) hasBeenReady() bool { return !m.idleSince.IsZero() }
 
 func (m *machine) onListening() {
 	m.noteContact()

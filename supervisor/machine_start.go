@@ -78,13 +78,14 @@ func (m *machine) launch() {
 
 func (m *machine) onLaunchFailed(e launchFailed) {
 	m.run = listenerRun{}
-	switch e.failure.Reason {
-	case RunnerConfigInvalid:
+	switch {
+	case e.failure.Reason == RunnerConfigInvalid:
 		// Registering knows whether anything can replace the files.
 		m.recoverFrom(metrics.InvalidFiles, e.failure, nextRegister)
-	case ListenerFailed:
-		m.recoverFrom(metrics.Crash, e.failure, nextLaunch)
-	default:
+	case e.failure.Reason == PreflightFailed && !m.hasBeenReady():
 		m.finish(e.failure)
+	default:
+		// A listener that has run before may be in the middle of an update.
+		m.recoverFrom(metrics.Crash, &Error{Reason: ListenerFailed, Err: e.failure.Err, Advice: e.failure.Advice}, nextLaunch)
 	}
 }

@@ -96,7 +96,7 @@ func (m *machine) onAborted() {
 }
 
 func (m *machine) idleDeadline() time.Time {
-	if m.policy.idle == 0 || m.idleSince.IsZero() || m.phase == phaseBusy || m.phase >= phaseWithdrawing {
+	if m.policy.idle == 0 || !m.hasBeenReady() || m.phase == phaseBusy || m.phase >= phaseWithdrawing {
 		return time.Time{}
 	}
 	return m.idleSince.Add(m.policy.idle)

@@ -177,7 +177,7 @@ func cloneStatus(status health.Status) health.Status {
 func (s *Supervisor) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", s.metrics.Handler())
-	mux.Handle("/", health.Handler(s.Status))
+	mux.Handle("GET /", health.Handler(s.Status))
 	return mux
 }
 

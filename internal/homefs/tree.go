@@ -10,6 +10,9 @@ import (
 	"path/filepath"
 )
 
+// LostAndFound belongs to a volume and not to its content. Only root could remove it.
+const LostAndFound = "lost+found"
+
 // Contains reports whether path is dir or lies below it, once links are resolved.
 func Contains(dir, path string) bool {
 	relative, err := filepath.Rel(resolve(dir), resolve(path))
@@ -32,8 +35,7 @@ func (d Dir) Empty(name string) error {
 		}
 		entries, err := fs.ReadDir(root.FS(), name)
 		for _, entry := range entries {
-			// It belongs to the volume, and only root could remove it.
-			if entry.Name() != "lost+found" {
+			if entry.Name() != LostAndFound {
 				err = errors.Join(err, removeAll(root, filepath.Join(name, entry.Name())))
 			}
 		}

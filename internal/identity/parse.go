@@ -11,7 +11,7 @@ import (
 )
 
 // ErrAbsent reports that no file of a registration exists.
-var ErrAbsent = errors.New("the runner is not configured")
+var ErrAbsent = errors.New(string(Runner) + " and the other files are missing")
 
 // Settings is what the file [Runner] says.
 type Settings struct {

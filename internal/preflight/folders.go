@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/identity"
@@ -16,7 +17,7 @@ import (
 )
 
 const (
-	adviceHome = "Set " + string(settings.Home) + " to a writable volume, and " + string(settings.AssetsDir) + " to the image's runner, which is then copied there"
+	adviceHome = "Let that user write there, or set " + string(settings.Home) + " to a writable volume, and " + string(settings.AssetsDir) + " to the image's runner, which is then copied there"
 	adviceWork = "Mount a writable volume there, or set " + string(settings.WorkDir)
 )
 
@@ -40,9 +41,25 @@ func (p Plan) unwritable(dir, advice string, err error) *Problem {
 	return &Problem{Err: fmt.Errorf("%v cannot write to %s: %w", p.Listener.Home.Owner, dir, err), Advice: advice}
 }
 
-// checkWritable asks as the supervisor, who makes a missing folder and, as root, hands one over.
+// mayHandOver allows a fresh volume and the runner's logs. Any other folder may
+// hold the very files of root's that the runner's user is not to have.
+func (p Plan) mayHandOver(dir string) bool {
+	home := p.Listener.Home
+	if home.Owner == nil {
+		return false
+	}
+	entries, err := os.ReadDir(dir)
+	isEmpty := err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != homefs.LostAndFound })
+	return isEmpty || p.Extras.FixOwners || dir == home.Join(listener.DiagFolder)
+}
+
+// checkWritable changes nothing. It asks as the supervisor where that would make the folder or hand it over.
 func (p Plan) checkWritable(dir, advice string) *Problem {
-	return p.unwritable(dir, advice, tryWriting(nil, homefs.ExistingAncestor(dir)))
+	user, existing := p.Listener.Home.Owner, homefs.ExistingAncestor(dir)
+	if existing != dir || p.mayHandOver(dir) {
+		user = nil
+	}
+	return p.unwritable(dir, advice, tryWriting(user, existing))
 }
 
 // secure makes the folder name of parent writable by the runner's user, or says why it cannot be.
@@ -52,7 +69,7 @@ func (p Plan) secure(parent homefs.Dir, name, advice string) *Problem {
 		return p.checkWritable(dir, advice)
 	}
 	err := tryWriting(parent.Owner, dir)
-	if parent.Owner != nil && errors.Is(err, fs.ErrPermission) {
+	if errors.Is(err, fs.ErrPermission) && p.mayHandOver(dir) {
 		p.Log.Info("handing a folder over to the runner's user", "path", dir, "uid", parent.Owner.ID())
 		if err = parent.Give(name); err == nil {
 			err = tryWriting(parent.Owner, dir)

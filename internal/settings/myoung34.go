@@ -61,7 +61,7 @@ func myoung34() Family {
 			{Names: []string{myKeep}, Effect: "Any value but false turns RUNNER_INIT_DEREGISTER off.", setting: Deregister, value: "false", asks: isNotFalse},
 			honoured("Keeps the registration there, for the next container. Needs the variable above.", myFilesDir),
 			honoured("true hides all of these settings from jobs. The credentials are always hidden.", myUnset),
-			honoured("false sets RUNNER_INIT_USER=runner for root, with the group of the Docker socket. true gains no privilege.", myAsRoot),
+			honoured("false sets RUNNER_INIT_USER=runner for root, and gives that user the folders and the group of the Docker socket. true gains no privilege.", myAsRoot),
 			honoured("true logs the settings and stops.", myDebugOnly),
 			ignored("The settings are always logged.", isTrue, "DEBUG_OUTPUT"),
 			ignored("No Docker daemon is started here, so mount a socket or use a sidecar.", isTrue, "START_DOCKER_SERVICE"),
@@ -118,7 +118,7 @@ func adaptMyoung34Target(e *environment) {
 		}
 		apiHost, _, _ = strings.Cut(bareHost(onServer.APIURL()), "/")
 	}
-	if apiPath == "" && !strings.HasPrefix(apiHost, "api.") {
+	if apiPath == "" && apiHost != "api.github.com" && !strings.HasSuffix(apiHost, ".ghe.com") {
 		apiPath = "/api/v3"
 	}
 	if apiHost != "" {
@@ -180,6 +180,7 @@ func adaptMyoung34User(e *environment) {
 		e.warn("%s is ignored: runner-init never gains privilege, so start the container as user 0", myAsRoot)
 	case asRoot != "" && !isTrue(asRoot) && isRoot:
 		e.offer(User, myAsRoot, "runner")
+		e.Extras.FixOwners = true
 		var socket syscall.Stat_t
 		if syscall.Stat(dockerSocket, &socket) == nil {
 			e.Extras.Groups = []uint32{socket.Gid}

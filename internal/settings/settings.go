@@ -64,6 +64,8 @@ type Extras struct {
 	JobHooksDir string
 	// Groups are joined by a runner that runs as another user.
 	Groups []uint32
+	// FixOwners gives that user a home or work folder that it cannot write to, with all that is in it.
+	FixOwners bool
 	// AlwaysClearFiles removes the runner's files at every exit.
 	AlwaysClearFiles bool
 	// StopAfterSettings ends the run once the settings are logged.
