@@ -12,7 +12,6 @@ builds:
 
 archives:
   - formats: [tar.gz]
-    files: [LICENSE, README.md]
 
 checksum:
   name_template: checksums.txt
