@@ -26,6 +26,7 @@ type launch struct {
 	dir     string
 	stdout  *os.File
 	pid1    bool
+	host    string
 	user    *syscall.Credential
 }
 
@@ -44,6 +45,9 @@ func Stdout(file *os.File) Option { return func(l *launch) { l.stdout = file } }
 // AsPID1 starts the process as PID 1 of a new PID namespace, with a /proc of
 // its own. The test is skipped where that is not allowed.
 func AsPID1() Option { return func(l *launch) { l.pid1 = true } }
+
+// OnHost is [AsPID1] with a host name of the process's own.
+func OnHost(name string) Option { return func(l *launch) { l.pid1, l.host = true, name } }
 
 // AsUser starts the process as another user. The test is skipped unless it runs as root.
 func AsUser(uid, gid uint32) Option {
@@ -79,7 +83,7 @@ func (l launch) command(tb testing.TB) *exec.Cmd {
 		if err := namespacesWork(); err != nil {
 			tb.Skipf("needs a PID namespace: %v", err)
 		}
-		return initCommand(l.user, append([]string{l.program}, l.args...))
+		return initCommand(container{l.user, l.host}, append([]string{l.program}, l.args...))
 	}
 	cmd := exec.Command(l.program, l.args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: l.user}
@@ -89,25 +93,34 @@ func (l launch) command(tb testing.TB) *exec.Cmd {
 // initName is the name under which the test binary prepares a PID namespace.
 const initName = "harness-init"
 
-var namespacesWork = sync.OnceValue(func() error { return initCommand(nil, nil).Run() })
+var namespacesWork = sync.OnceValue(func() error { return initCommand(container{}, nil).Run() })
 
-func initCommand(user *syscall.Credential, argv []string) *exec.Cmd {
+// container is what to set up inside the new namespaces.
+type container struct {
+	User *syscall.Credential
+	Host string
+}
+
+func initCommand(inside container, argv []string) *exec.Cmd {
 	return &exec.Cmd{
 		Path: "/proc/self/exe",
-		Args: append([]string{initName, string(wire.Encode(user))}, argv...),
+		Args: append([]string{initName, string(wire.Encode(inside))}, argv...),
 		SysProcAttr: &syscall.SysProcAttr{
 			Setpgid:      true,
-			Cloneflags:   syscall.CLONE_NEWPID,
+			Cloneflags:   syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS,
 			Unshareflags: syscall.CLONE_NEWNS, // Go also makes the mounts private
 		},
 	}
 }
 
 // becomeInit mounts the namespace's /proc and turns into argv. It never returns.
-func becomeInit(encodedUser string, argv []string) {
-	var user *syscall.Credential
-	err := errors.Join(json.Unmarshal([]byte(encodedUser), &user), syscall.Mount("proc", "/proc", "proc", 0, ""))
-	if err == nil && user != nil {
+func becomeInit(encoded string, argv []string) {
+	var inside container
+	err := errors.Join(json.Unmarshal([]byte(encoded), &inside), syscall.Mount("proc", "/proc", "proc", 0, ""))
+	if err == nil && inside.Host != "" {
+		err = syscall.Sethostname([]byte(inside.Host))
+	}
+	if user := inside.User; err == nil && user != nil {
 		err = errors.Join(syscall.Setgroups(nil), syscall.Setgid(int(user.Gid)), syscall.Setuid(int(user.Uid)))
 	}
 	if err == nil && len(argv) == 0 {

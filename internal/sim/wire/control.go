@@ -71,6 +71,7 @@ type Timing struct {
 	PollHold    time.Duration // how long GitHub holds an empty poll; really 50 s
 	PollTimeout time.Duration // when the listener gives up on a poll; really 100 s
 	RetryDelay  time.Duration // between tries of any request; really 1 to 30 s
+	JobGap      time.Duration // the least time from one job's end to the next one's start; really 0.3 s
 	GiveUpAfter int           // failed polls in a row before exit 2; really 50. Zero means never.
 }
 

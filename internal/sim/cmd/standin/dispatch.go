@@ -38,6 +38,7 @@ func (d *dispatch) cancel() {
 }
 
 func (l *listener) accept(job wire.Assignment) {
+	time.Sleep(time.Until(l.rested))
 	ctx, cancel := context.WithTimeout(context.Background(), l.Timing.PollTimeout)
 	defer cancel()
 	if got, err := l.send(ctx, http.MethodPost, l.ServiceURL+wire.AcquirePath, "", wire.Encode(job.ID)); err != nil || !got.ok() {
@@ -89,6 +90,7 @@ func (l *listener) complete(result wire.Result) {
 	}
 	tell(l.process, wire.CompletePath, wire.Completion{Job: job.ID, Result: result})
 	l.print(timestamp() + ": Job " + job.Name + " completed with result: " + string(result))
+	l.rested = time.Now().Add(l.Timing.JobGap)
 	switch {
 	case l.leave != nil: // an ephemeral runner that is stopped keeps its files
 	case bool(l.settings.Ephemeral):

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/runner-init/runner-init/e2e/harness"
 	"github.com/runner-init/runner-init/internal/sim"
@@ -87,4 +88,15 @@ func TestVanishedJobUsesUpAnEphemeralRunner(t *testing.T) {
 	b.awaitOutput("INFO Runner] Skipping message Job. Job message not found")
 	b.Await("more polls", func() bool { return b.GitHub.Runner(1).Polls >= 3 })
 	b.AwaitJob(next, sim.Queued)
+}
+
+func TestJobsKeepTheirGap(t *testing.T) {
+	t.Parallel()
+	const gap = 300 * time.Millisecond
+	b := &bench{Rig: harness.NewWith(t, sim.Options{Timing: sim.Timing{JobGap: gap}})}
+	first, second := b.GitHub.Queue(sim.Job{}), b.GitHub.Queue(sim.Job{})
+	b.listen(nil)
+	if got := b.AwaitJob(second, sim.Succeeded).Started.Sub(b.GitHub.Job(first).Ended); got < gap {
+		t.Errorf("the second job began %v after the first, want at least %v", got, gap)
+	}
 }

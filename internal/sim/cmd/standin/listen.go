@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"syscall"
+	"time"
 
 	"github.com/runner-init/runner-init/internal/sim/wire"
 )
@@ -19,6 +20,7 @@ type listener struct {
 	once     bool
 
 	job    *dispatch
+	rested time.Time // when the next job may start
 	update *wire.Update
 	// leave, once set, ends the listener as soon as it has no job, and returns the exit code.
 	leave func() int

@@ -21,13 +21,12 @@ func TestMain(m *testing.M) { harness.Main(m) }
 // bench is a stand-in with no supervisor about it.
 type bench struct {
 	*harness.Rig
-	t        *testing.T
 	listener *harness.Supervisor
 }
 
 func newBench(t *testing.T) *bench {
 	t.Helper()
-	return &bench{Rig: harness.New(t), t: t}
+	return &bench{Rig: harness.New(t)}
 }
 
 func (b *bench) start(env harness.Env, args ...string) *harness.Supervisor {
