@@ -17,13 +17,12 @@ import (
 // This is the one place that decides whether a failure can pass, and what to
 // advise. It goes by status and headers first: GitHub's words are no interface.
 
-// role is what a call is for, which changes what its refusal means.
+// role is what a call is for, which changes what its refusal means. Zero is a call about runners.
 type role int
 
 const (
-	roleRunners role = iota
 	// roleApp calls are signed by the App's key.
-	roleApp
+	roleApp role = iota + 1
 	// roleToken calls carry a registration token.
 	roleToken
 )
@@ -179,7 +178,7 @@ func (classifier) unanswered(what, host string, err error) *Error {
 
 // failedCommand classifies a failure of "configure" or "remove".
 func (c classifier) failedCommand(command string, err error) *Error {
-	failure, ok := errors.AsType[*listener.Failure](err)
+	failure, ok := errors.AsType[*listener.CommandError](err)
 	if !ok {
 		return detail(err)
 	}

@@ -38,12 +38,13 @@ func (c Config) wishFor(id int64) wish {
 }
 
 // fits reports whether an existing registration is the one that c asks for.
-func (c Config) fits(files identity.Files, settings identity.Settings) bool {
-	if c.Ephemeral || settings.Ephemeral {
+func (c Config) fits(found existing) bool {
+	settings := found.settings
+	if found.err != nil || c.Ephemeral || settings.Ephemeral {
 		return false
 	}
 	var had wish
-	if json.Unmarshal(files[identity.Request], &had) != nil || had.ID != settings.ID {
+	if json.Unmarshal(found.files[identity.Request], &had) != nil || had.ID != settings.ID {
 		// Another entrypoint made it.
 		return c.Target.is(settings.URL) && strings.EqualFold(settings.Name, c.requestedName())
 	}
@@ -99,7 +100,7 @@ func (r *Registrar) judge(found existing) (runner Runner, usable bool, err error
 	target := r.config.Target
 	switch {
 	case r.config.Credentials.kind != NoCredentials:
-		if found.err != nil || !r.config.fits(found.files, found.settings) {
+		if !r.config.fits(found) {
 			return Runner{}, false, nil
 		}
 		runner = r.describe(found.settings)

@@ -13,7 +13,7 @@ func (c Config) explain(err error) *Error {
 	if err == nil {
 		return nil
 	}
-	if problem, ok := errors.AsType[*preflight.Problem](err); ok {
+	if problem, ok := errors.AsType[*preflight.Error](err); ok {
 		return &Error{Reason: PreflightFailed, Err: problem.Err, Advice: problem.Advice}
 	}
 	failure, ok := errors.AsType[*registration.Error](err)

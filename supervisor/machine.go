@@ -260,7 +260,9 @@ func (m *machine) onTimeout() {
 	}
 }
 
-func (m *machine) isDue(deadline time.Time) bool { return !deadline.IsZero() && !m.now.Before(deadline) }
+func (m *machine) isDue(deadline time.Time) bool {
+	return !deadline.IsZero() && !m.now.Before(deadline)
+}
 
 // earliest takes the zero time for never.
 func earliest(times ...time.Time) time.Time {

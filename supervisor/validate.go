@@ -144,7 +144,7 @@ func withFollowing(earlier, later []settings.Fault) []settings.Fault {
 func invalidConfig(faults []settings.Fault) *Error {
 	var variables, sentences []string
 	for _, fault := range faults {
-		variables, sentences = append(variables, fault.Variable), append(sentences, fault.Error())
+		variables, sentences = append(variables, fault.Variable), append(sentences, fault.String())
 	}
 	text := strings.Join(sentences, ". ")
 	if len(text) > maxMessage-maxAdvice {

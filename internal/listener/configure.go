@@ -53,12 +53,12 @@ func (o Options) args() []string {
 	return args
 }
 
-// Configure registers the runner. Any error is a [*Failure].
+// Configure registers the runner. Any error is a [*CommandError].
 func (i Installation) Configure(ctx context.Context, options Options, token string, log hclog.Logger) error {
 	return i.runWithToken(ctx, options.args(), token, log)
 }
 
-// Remove deregisters the runner that the files in the home name. Any error is a [*Failure].
+// Remove deregisters the runner that the files in the home name. Any error is a [*CommandError].
 func (i Installation) Remove(ctx context.Context, token string, log hclog.Logger) error {
 	return i.runWithToken(ctx, []string{"remove"}, token, log)
 }
@@ -90,7 +90,7 @@ func (i Installation) runWithToken(ctx context.Context, args []string, token str
 
 	exit, err := proc.Run(running, command)
 	if err != nil {
-		return &Failure{Fault: FaultLocal, text: fmt.Sprintf("cannot start %s: %v", Program, err)}
+		return &CommandError{Fault: FaultLocal, text: fmt.Sprintf("cannot start %s: %v", Program, err)}
 	}
 	if exit.Success() {
 		return nil

@@ -34,8 +34,8 @@ const (
 	FaultLocal
 )
 
-// Failure is a "configure" or "remove" that failed.
-type Failure struct {
+// CommandError is a "configure" or "remove" that failed.
+type CommandError struct {
 	Fault Fault
 	// Status, Body and RequestID describe the answer behind [FaultHTTP].
 	Status    int
@@ -45,7 +45,7 @@ type Failure struct {
 	text string
 }
 
-func (f *Failure) Error() string { return f.text }
+func (f *CommandError) Error() string { return f.text }
 
 var (
 	// Each failed try of a request prints this line, and then the answer's body.
@@ -120,8 +120,8 @@ func statusNamed(name string) int {
 }
 
 // failure goes by the last line, since a failed try may have been followed by one that passed.
-func (c *complaints) failure(command string, exit proc.Exit) *Failure {
-	f := &Failure{Fault: faultOf(c.last), text: fmt.Sprintf("%s %v", command, exit)}
+func (c *complaints) failure(command string, exit proc.Exit) *CommandError {
+	f := &CommandError{Fault: faultOf(c.last), text: fmt.Sprintf("%s %v", command, exit)}
 	if c.last != "" {
 		f.text = command + " failed: " + tidy.Line(c.last, maxQuote)
 	}
@@ -145,8 +145,8 @@ func (c *complaints) failure(command string, exit proc.Exit) *Failure {
 
 // unfinished describes a command that ran out of time. A rate limit that it
 // met on the way still has to be kept.
-func (c *complaints) unfinished(command string) *Failure {
-	f := &Failure{text: command + " did not finish in time and was killed"}
+func (c *complaints) unfinished(command string) *CommandError {
+	f := &CommandError{text: command + " did not finish in time and was killed"}
 	if words := cmp.Or(c.last, c.body); words != "" {
 		f.text += ", after saying: " + tidy.Line(words, maxQuote)
 	}

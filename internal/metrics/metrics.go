@@ -123,7 +123,9 @@ func (m *Metrics) Attempted(outcome Outcome) { m.attempts.WithLabelValues(string
 func (m *Metrics) Restarted(cause Cause) { m.restarts.WithLabelValues(string(cause)).Inc() }
 
 // BecameReady records the time to readiness.
-func (m *Metrics) BecameReady(after time.Duration) { m.timeToReady.WithLabelValues().Set(after.Seconds()) }
+func (m *Metrics) BecameReady(after time.Duration) {
+	m.timeToReady.WithLabelValues().Set(after.Seconds())
+}
 
 // JobEnded counts a job.
 func (m *Metrics) JobEnded(result listener.Result, duration time.Duration) {

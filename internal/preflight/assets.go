@@ -20,19 +20,19 @@ const (
 	partialFolder = "bin.partial"
 )
 
-func requireRunner(dir string) *Problem {
+func requireRunner(dir string) *Error {
 	if listener.IsInstalled(dir) {
 		return nil
 	}
-	return &Problem{
+	return &Error{
 		Err:    fmt.Errorf("there is no executable %s in %s", listener.Program, dir),
 		Advice: fmt.Sprintf("Set %s to the runner's folder, or %s to one to copy it from", settings.Home, settings.AssetsDir),
 	}
 }
 
-func (p Plan) checkRunner(context.Context) *Problem { return requireRunner(p.Listener.Home.Path) }
+func (p Plan) checkRunner(context.Context) *Error { return requireRunner(p.Listener.Home.Path) }
 
-func (p Plan) copyAssets(ctx context.Context) *Problem {
+func (p Plan) copyAssets(ctx context.Context) *Error {
 	home := p.Listener.Home
 	if p.AssetsDir == "" || listener.IsInstalled(home.Path) && !p.assetsAreNewer(ctx) {
 		return nil
@@ -42,7 +42,7 @@ func (p Plan) copyAssets(ctx context.Context) *Problem {
 	}
 	p.Log.Info("copying the runner", "from", p.AssetsDir, "to", home.Path)
 	if err := install(ctx, p.AssetsDir, home); err != nil {
-		return &Problem{
+		return &Error{
 			Err:    fmt.Errorf("cannot copy the runner to %s: %w", home.Path, err),
 			Advice: "Check that the home has room for it, and that its files can be read",
 		}

@@ -20,7 +20,7 @@ const (
 	dockerTryLimit = 5 * time.Second
 )
 
-func (p Plan) awaitDocker(ctx context.Context) *Problem {
+func (p Plan) awaitDocker(ctx context.Context) *Error {
 	if p.Extras.DockerWait == 0 {
 		return nil
 	}
@@ -39,7 +39,7 @@ func (p Plan) awaitDocker(ctx context.Context) *Problem {
 		select {
 		case <-time.After(dockerInterval):
 		case <-ctx.Done():
-			return &Problem{
+			return &Error{
 				Err:       fmt.Errorf("no Docker answered within %v: %w", p.Extras.DockerWait, cause),
 				Advice:    "Check the Docker sidecar, DOCKER_HOST and the socket's group",
 				Tolerable: !p.Extras.DockerRequired,

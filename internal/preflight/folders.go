@@ -34,11 +34,11 @@ func tryWriting(user *proc.User, dir string) error {
 	})
 }
 
-func (p Plan) unwritable(dir, advice string, err error) *Problem {
+func (p Plan) unwritable(dir, advice string, err error) *Error {
 	if err == nil {
 		return nil
 	}
-	return &Problem{Err: fmt.Errorf("%v cannot write to %s: %w", p.Listener.Home.Owner, dir, err), Advice: advice}
+	return &Error{Err: fmt.Errorf("%v cannot write to %s: %w", p.Listener.Home.Owner, dir, err), Advice: advice}
 }
 
 // mayHandOver allows a fresh volume and the runner's logs. Any other folder may
@@ -54,7 +54,7 @@ func (p Plan) mayHandOver(dir string) bool {
 }
 
 // checkWritable changes nothing. It asks as the supervisor where that would make the folder or hand it over.
-func (p Plan) checkWritable(dir, advice string) *Problem {
+func (p Plan) checkWritable(dir, advice string) *Error {
 	user, existing := p.Listener.Home.Owner, homefs.ExistingAncestor(dir)
 	if existing != dir || p.mayHandOver(dir) {
 		user = nil
@@ -63,7 +63,7 @@ func (p Plan) checkWritable(dir, advice string) *Problem {
 }
 
 // secure makes the folder name of parent writable by the runner's user, or says why it cannot be.
-func (p Plan) secure(parent homefs.Dir, name, advice string) *Problem {
+func (p Plan) secure(parent homefs.Dir, name, advice string) *Error {
 	dir := parent.Join(name)
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		return p.checkWritable(dir, advice)
@@ -78,7 +78,7 @@ func (p Plan) secure(parent homefs.Dir, name, advice string) *Problem {
 	return p.unwritable(dir, advice, err)
 }
 
-func (p Plan) prepareHome(context.Context) *Problem {
+func (p Plan) prepareHome(context.Context) *Error {
 	home := p.Listener.Home
 	if p.AssetsDir == "" {
 		if problem := requireRunner(home.Path); problem != nil {
@@ -108,7 +108,7 @@ func (p Plan) work() (parent homefs.Dir, name string) {
 	return homefs.Dir{Path: filepath.Dir(p.WorkPath), Owner: home.Owner}, filepath.Base(p.WorkPath)
 }
 
-func (p Plan) prepareWork(context.Context) *Problem {
+func (p Plan) prepareWork(context.Context) *Error {
 	parent, name := p.work()
 	// In the home the listener makes it. Elsewhere only we may be able to.
 	if parent != p.Listener.Home {
@@ -119,7 +119,7 @@ func (p Plan) prepareWork(context.Context) *Problem {
 	return p.secure(parent, name, adviceWork)
 }
 
-func (p Plan) emptyWork(context.Context) *Problem {
+func (p Plan) emptyWork(context.Context) *Error {
 	parent, name := p.work()
 	var err error
 	// A link in the folder's place is removed and not followed, wherever it leads.
@@ -131,22 +131,22 @@ func (p Plan) emptyWork(context.Context) *Problem {
 	if err == nil {
 		return nil
 	}
-	return &Problem{
+	return &Error{
 		Err:    fmt.Errorf("cannot empty the work folder %s for the next job: %w", p.WorkPath, err),
 		Advice: fmt.Sprintf("Keep jobs from leaving other users' files there, or set %s=1", settings.MaxJobs),
 	}
 }
 
-func (p Plan) checkDisk(context.Context) *Problem {
+func (p Plan) checkDisk(context.Context) *Error {
 	free, err := proc.FreeDisk(homefs.ExistingAncestor(p.WorkPath))
 	if err != nil {
-		return &Problem{Err: err, Advice: "The check of free space is skipped", Tolerable: true}
+		return &Error{Err: err, Advice: "The check of free space is skipped", Tolerable: true}
 	}
 	if free >= p.MinFreeDisk {
 		return nil
 	}
 	const mebibyte = 1 << 20
-	return &Problem{
+	return &Error{
 		Err:    fmt.Errorf("the disk of %s has %d MiB free, and %d MiB are required", p.WorkPath, free/mebibyte, p.MinFreeDisk/mebibyte),
 		Advice: fmt.Sprintf("Free some space, or lower %s", settings.MinFreeDisk),
 	}

@@ -18,8 +18,8 @@ import (
 // diskLimit bounds the work on disk, of which copying a runner is the most.
 const diskLimit = 10 * time.Minute
 
-// Problem is a failed check.
-type Problem struct {
+// Error is a failed check.
+type Error struct {
 	Err error
 	// Advice is what to do: a sentence without its full stop.
 	Advice string
@@ -27,8 +27,8 @@ type Problem struct {
 	Tolerable bool
 }
 
-func (p *Problem) Error() string { return p.Err.Error() + ". " + p.Advice }
-func (p *Problem) Unwrap() error { return p.Err }
+func (e *Error) Error() string { return e.Err.Error() + ". " + e.Advice }
+func (e *Error) Unwrap() error { return e.Err }
 
 // Plan is what to check and to prepare.
 type Plan struct {
@@ -51,7 +51,7 @@ func (p Plan) Limit() time.Duration {
 	return p.Extras.StartupDelay + p.Hooks.Timeout + p.Hooks.Limit(hooks.PreStart) + diskLimit + p.Extras.DockerWait
 }
 
-// Run prepares the home and checks it. The error is a [*Problem].
+// Run prepares the home and checks it. The error is a [*Error].
 func (p Plan) Run(ctx context.Context) error {
 	return p.steps(ctx,
 		p.checkUser, p.delay, p.updateSystemCAs,
@@ -59,15 +59,15 @@ func (p Plan) Run(ctx context.Context) error {
 		p.runHooks, p.prepareWork, p.checkDisk, p.writeSupportFiles, p.awaitDocker)
 }
 
-// Recycle readies the work folder for the next job. The error is a [*Problem].
+// Recycle readies the work folder for the next job. The error is a [*Error].
 func (p Plan) Recycle(ctx context.Context) error { return p.steps(ctx, p.emptyWork, p.checkDisk) }
 
-type step func(context.Context) *Problem
+type step func(context.Context) *Error
 
 func (p Plan) steps(ctx context.Context, steps ...step) error {
 	for _, step := range steps {
 		if ctx.Err() != nil {
-			return &Problem{Err: errors.New("preparing took too long"), Advice: "Check the volumes and the hooks"}
+			return &Error{Err: errors.New("preparing took too long"), Advice: "Check the volumes and the hooks"}
 		}
 		if problem := step(ctx); problem != nil && !problem.Tolerable {
 			return problem
@@ -81,7 +81,7 @@ func (p Plan) steps(ctx context.Context, steps ...step) error {
 // Finding is the result of one step of [Plan.Check].
 type Finding struct {
 	Subject, Detail string
-	Problem         *Problem
+	Problem         *Error
 }
 
 // Check reports what [Plan.Run] would find. It copies nothing and runs no hook.
@@ -107,17 +107,17 @@ func (p Plan) Check(ctx context.Context) []Finding {
 	return findings
 }
 
-func (p Plan) checkUser(context.Context) *Problem {
+func (p Plan) checkUser(context.Context) *Error {
 	if p.Listener.Home.Owner.ID() != 0 || p.AllowRoot {
 		return nil
 	}
-	return &Problem{
+	return &Error{
 		Err:    errors.New("jobs would run as root (uid 0)"),
 		Advice: fmt.Sprintf("Run the container as another user, name one in %s, or set %s=true", settings.User, settings.AllowRoot),
 	}
 }
 
-func (p Plan) delay(ctx context.Context) *Problem {
+func (p Plan) delay(ctx context.Context) *Error {
 	if p.Extras.StartupDelay > 0 {
 		p.Log.Info("delaying the start", "delay", p.Extras.StartupDelay.String())
 		select {
@@ -128,9 +128,9 @@ func (p Plan) delay(ctx context.Context) *Problem {
 	return nil
 }
 
-func (p Plan) runHooks(ctx context.Context) *Problem {
+func (p Plan) runHooks(ctx context.Context) *Error {
 	if err := p.Hooks.Run(ctx, hooks.PreStart, p.Env); err != nil {
-		return &Problem{Err: err, Advice: fmt.Sprintf("Read its output in the log; %s bounds each hook", settings.AttemptTimeout)}
+		return &Error{Err: err, Advice: fmt.Sprintf("Read its output in the log; %s bounds each hook", settings.AttemptTimeout)}
 	}
 	return nil
 }

@@ -50,7 +50,7 @@ func (p Plan) Environment() proc.Environ {
 	return env
 }
 
-func (p Plan) writeSupportFiles(context.Context) *Problem {
+func (p Plan) writeSupportFiles(context.Context) *Error {
 	home := p.Listener.Home
 	extra, err := trust.Load(p.CAFile)
 	errs := []error{err}
@@ -70,14 +70,14 @@ func (p Plan) writeSupportFiles(context.Context) *Problem {
 	return p.unwritable(home.Path, adviceHome, errors.Join(errs...))
 }
 
-func (p Plan) updateSystemCAs(ctx context.Context) *Problem {
+func (p Plan) updateSystemCAs(ctx context.Context) *Error {
 	if !p.Extras.UpdateCAs {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.Hooks.Timeout)
 	defer cancel()
 	if err := p.runCAUpdate(ctx); err != nil {
-		return &Problem{
+		return &Error{
 			Err:    fmt.Errorf("cannot update the system's CAs: %w", err),
 			Advice: "RUNNER_INIT_CA_FILE needs neither root nor a writable system", Tolerable: true,
 		}

@@ -83,7 +83,7 @@ type Fault struct {
 	Problem string
 }
 
-func (f Fault) Error() string { return f.Variable + " " + f.Problem }
+func (f Fault) String() string { return f.Variable + " " + f.Problem }
 
 // Load reads every setting, and checks the secrets and their files.
 func Load(environ []string) Values {

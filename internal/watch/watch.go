@@ -3,6 +3,7 @@ package watch
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"time"
 
@@ -44,7 +45,10 @@ func Dir(ctx context.Context, dir string, changed func(name string) (more bool))
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
-		case <-failures: // Events were lost.
+		case err := <-failures:
+			if !errors.Is(err, fsnotify.ErrEventOverflow) {
+				ticker.Reset(pollInterval)
+			}
 		case event := <-events:
 			if event.Name == dir {
 				ticker.Reset(pollInterval) // The folder itself has gone, and the watch with it.
