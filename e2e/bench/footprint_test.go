@@ -1,0 +1,141 @@
+//go:build linux
+
+package bench_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/runner-init/runner-init/e2e/harness"
+	"github.com/runner-init/runner-init/internal/sim"
+)
+
+const (
+	mebibyte = 1 << 20
+	// flat is the growth in MiB that still counts as none: the Go heap moves by about so much.
+	flat = 0.5
+	// settling is how long after its last work a supervisor counts as idle.
+	settling = 3 * time.Second
+)
+
+// kubelet makes a connection for each probe, as the real one does.
+var kubelet = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+
+// memory is the kernel's account of a process, in MiB.
+type memory struct{ resident, anonymous, peak float64 }
+
+func memoryOf(b *testing.B, process *harness.Supervisor) memory {
+	b.Helper()
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.PID()))
+	must(b, err)
+	field := func(name string) float64 {
+		kibibytes, err := strconv.ParseFloat(strings.Fields(harness.LineWith(string(status), name))[1], 64)
+		must(b, err)
+		return kibibytes / 1024
+	}
+	return memory{field("VmRSS:"), field("RssAnon:"), field("VmHWM:")}
+}
+
+// idleRunner has registered over TLS, and has the full stand-in, which polls at the real pace.
+func idleRunner(b *testing.B, more harness.Env) (*harness.Rig, *harness.Supervisor) {
+	b.Helper()
+	rig := harness.NewWith(b, sim.Options{TLS: true, Timing: sim.Timing{PollHold: 50 * time.Second}})
+	process := rig.Start(overTLS(rig, withPAT()).With(more))
+	process.AwaitReady()
+	time.Sleep(settling)
+	return rig, process
+}
+
+// probe asks what a kubelet asks every time, and Prometheus every fifteenth. It returns the number of requests.
+func probe(b *testing.B, address string, nth int) int {
+	b.Helper()
+	routes := []string{"/readyz", "/livez"}
+	if nth%15 == 0 {
+		routes = append(routes, "/metrics")
+	}
+	for _, route := range routes {
+		if status := get(b, kubelet, "http://"+address+route); status != http.StatusOK {
+			b.Fatalf("%s answered %d", route, status)
+		}
+	}
+	return len(routes)
+}
+
+func idleMemory(b *testing.B) []row {
+	b.Helper()
+	const seconds = 60
+	_, process := idleRunner(b, nil)
+	var most memory
+	for second := range seconds {
+		probe(b, process.HealthAddr(), second)
+		time.Sleep(time.Second)
+		now := memoryOf(b, process)
+		most.resident, most.anonymous = max(most.resident, now.resident), max(most.anonymous, now.anonymous)
+	}
+	detail := fmt.Sprintf("the most in %d s of probes", seconds)
+	return []row{
+		{"Idle memory, resident", most.resident, "MiB", target{atMost: 15}, detail},
+		{"Idle memory, anonymous", most.anonymous, "MiB", target{atMost: 5.5}, detail},
+	}
+}
+
+// growth compares the idle memory after a tenth of the work and after all of it.
+func growth(b *testing.B, process *harness.Supervisor, what string, total int, work func(nth int) (done int)) []row {
+	b.Helper()
+	var done, nth int
+	after := func(count int) memory {
+		for ; done < count; nth++ {
+			done += work(nth)
+		}
+		time.Sleep(settling)
+		return memoryOf(b, process)
+	}
+	early, late := after(total/10), after(total)
+	detail := fmt.Sprintf("anonymous %.2f MiB after %d, %.2f after %d; resident %.2f, %.2f",
+		early.anonymous, total/10, late.anonymous, total, early.resident, late.resident)
+	return []row{{fmt.Sprintf("Growth over %d %s", total, what), late.anonymous - early.anonymous, "MiB", target{atMost: flat}, detail}}
+}
+
+// memoryOverJobs takes the costlier way to serve many jobs: a registration and a listener for each.
+func memoryOverJobs(b *testing.B) []row {
+	b.Helper()
+	rig, process := idleRunner(b, harness.Env{"RUNNER_INIT_MAX_JOBS": "0"})
+	return growth(b, process, "jobs", 1000, func(int) int {
+		rig.AwaitJob(rig.GitHub.Queue(sim.Job{}), sim.Succeeded)
+		return 1
+	})
+}
+
+func memoryOverProbes(b *testing.B) []row {
+	b.Helper()
+	_, process := idleRunner(b, nil)
+	address := process.HealthAddr()
+	return growth(b, process, "probes", 100_000, func(nth int) int { return probe(b, address, nth) })
+}
+
+// idleCPU watches for long enough to see the collection that Go forces every two minutes.
+func idleCPU(b *testing.B) []row {
+	b.Helper()
+	const span = 150 * time.Second
+	_, process := idleRunner(b, nil)
+	before := cpuTime(b, process)
+	time.Sleep(span)
+	used := milliseconds(cpuTime(b, process) - before)
+	return []row{{"Idle CPU", used / span.Minutes(), "ms/min", target{atMost: 20}, fmt.Sprintf("%.2f ms in %v", used, span)}}
+}
+
+// cpuTime reads the scheduler's count for all threads, which unlike /proc/PID/stat is not rounded to 10 ms.
+func cpuTime(b *testing.B, process *harness.Supervisor) time.Duration {
+	b.Helper()
+	clock := ^int32(process.PID())<<3 | 2 // as clock_getcpuclockid(3) makes it
+	var used unix.Timespec
+	must(b, unix.ClockGettime(clock, &used))
+	return time.Duration(used.Nano())
+}
