@@ -150,9 +150,13 @@ func TestHardenedPodsServeJobs(t *testing.T) {
 		readOnlyRoot  = "readOnlyRootFilesystem=true"
 		arbitraryUID  = "podSecurityContext.runAsUser=1000650000"
 
-		// It prints the uid, how / is mounted, and the supervisor's path.
-		script = `set -e; touch file "$HOME/file" /tmp/file
-			echo $(id -u) $(grep '^[^ ]* / ' /proc/mounts | cut -d ' ' -f 4 | cut -d , -f 1) $(head -zn 1 /proc/1/cmdline | tr -d '\0')`
+		// It prints the uid, how / is mounted, and the supervisor's path. That must be unreadable,
+		// or a probe's environment would be open to jobs until the probe had hidden it.
+		script = `set -e
+			touch file "$HOME/file" /tmp/file
+			supervisor=$(head -zn 1 /proc/1/cmdline | tr -d '\0')
+			test ! -r "$supervisor" || echo readable
+			echo $(id -u) $(grep '^[^ ]* / ' /proc/mounts | cut -d ' ' -f 4 | cut -d , -f 1) "$supervisor"`
 	)
 	for _, tt := range []struct{ name, values, want string }{
 		{"init container", initContainer, "1001 rw /opt/runner-init/runner-init"},
