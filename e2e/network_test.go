@@ -1,0 +1,115 @@
+//go:build linux
+
+package e2e_test
+
+import (
+	"bytes"
+	"net/url"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/runner-init/runner-init/e2e/harness"
+	"github.com/runner-init/runner-init/internal/sim"
+)
+
+func trustCA(r *harness.Rig) harness.Env {
+	return harness.Env{"RUNNER_INIT_CA_FILE": r.File("ca.pem", string(r.GitHub.CA()))}
+}
+
+// actions/actions-runner-controller#591: the mesh's sidecar is not up yet.
+func TestAPIRefusesConnectionsAtFirst(t *testing.T) {
+	t.Parallel()
+	each(t, ephemeralWays, func(t *testing.T, register way) {
+		r := harness.New(t)
+		r.GitHub.RefuseConnections()
+		env := register(r)
+		s := r.Start(env)
+
+		s.Await("/readyz to name the cause", func() bool { return strings.Contains(wantAliveButNotReady(s), "refused") })
+		if env["ACTIONS_RUNNER_INPUT_JITCONFIG"] == "" {
+			r.WantProcesses(sim.Run, 0)
+		}
+
+		if err := r.GitHub.AcceptConnections(); err != nil {
+			t.Fatal(err)
+		}
+		s.AwaitReady()
+		r.OnlyRunner()
+	})
+}
+
+// actions/actions-runner-controller#731
+func TestPrivateCA(t *testing.T) {
+	t.Parallel()
+	each(t, map[string]way{
+		"PAT": ephemeralWays["PAT"], "registration token": viaToken,
+	}, func(t *testing.T, register way) {
+		r := harness.NewWith(t, sim.Options{TLS: true})
+		api, _ := url.Parse(r.GitHub.APIURL())
+		env := register(r).With(harness.Env{"RUNNER_URL": api.JoinPath("acme/app").String()})
+
+		wantRejected(t, r, env, api.Hostname(), "RUNNER_INIT_CA_FILE")
+		r.Start(env.With(trustCA(r))).AwaitReady()
+
+		forNode, _ := os.ReadFile(r.AwaitProcess(sim.Run, 1).Env["NODE_EXTRA_CA_CERTS"])
+		if !bytes.Contains(forNode, r.GitHub.CA()) {
+			t.Error("Node actions would not trust the CA")
+		}
+	})
+}
+
+func TestPrivateCAAddsToTheSystems(t *testing.T) {
+	t.Parallel()
+	r, unrelated := harness.NewWith(t, sim.Options{TLS: true}), harness.New(t)
+	system := harness.Env{"SSL_CERT_FILE": r.File("system.pem", string(r.GitHub.CA()))}
+	r.Start(withPAT.With(system).With(trustCA(unrelated))).AwaitReady()
+}
+
+func TestCAFileWithoutACertificateIsInvalid(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	wantInvalid(r, withPAT.With(harness.Env{"RUNNER_INIT_CA_FILE": r.File("ca.pem", "<html>Not Found</html>")}), "RUNNER_INIT_CA_FILE")
+}
+
+func TestProxyVariables(t *testing.T) {
+	t.Parallel()
+	type route struct {
+		proxy, noProxy string
+		proxied        bool
+	}
+	each(t, map[string]route{
+		"http_proxy": {"http_proxy", "", true}, "HTTP_PROXY": {"HTTP_PROXY", "", true},
+		"https_proxy": {"https_proxy", "", true}, "HTTPS_PROXY": {"HTTPS_PROXY", "", true},
+		"no_proxy": {"HTTP_PROXY", "no_proxy", false}, "NO_PROXY": {"http_proxy", "NO_PROXY", false},
+	}, func(t *testing.T, c route) {
+		r := harness.New(t)
+		api, _ := url.Parse(r.GitHub.APIURL())
+		// 0.0.0.0 reaches the simulator on this host, yet is not exempt from proxies as 127.0.0.1 is.
+		api.Host = "0.0.0.0:" + api.Port()
+		api.Scheme, _, _ = strings.Cut(strings.ToLower(c.proxy), "_")
+		env := trustCA(r).With(harness.Env{"RUNNER_API_URL": api.String(), c.proxy: r.GitHub.ProxyURL()})
+		if c.noProxy != "" {
+			env[c.noProxy] = "internal.example, 0.0.0.0"
+		}
+
+		r.Start(ephemeralPAT.With(env)).AwaitReady()
+
+		if got := r.OnlyRunner().CreatedBy.Proxied; got != c.proxied {
+			t.Errorf("the call went through the proxy: %t, want %t", got, c.proxied)
+		}
+		if listener := r.AwaitProcess(sim.Run, 1).Env; listener[c.proxy] != env[c.proxy] {
+			t.Errorf("the listener has %s=%q, want %q", c.proxy, listener[c.proxy], env[c.proxy])
+		}
+	})
+}
+
+func TestProxyPasswordIsNotPrinted(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.GitHub.RefuseConnections()
+	r.Start(withPAT.With(harness.Env{
+		"RUNNER_API_URL": "https://rest.example", "RUNNER_INIT_REGISTER_TIMEOUT": "2s", "RUNNER_INIT_LOG_LEVEL": "debug",
+		"https_proxy": strings.Replace(r.GitHub.ProxyURL(), "://", "://ci:hunter2@", 1),
+	})).AwaitExit(harness.RegistrationTimeout).Hides("hunter2")
+}
