@@ -1,0 +1,150 @@
+//go:build linux
+
+package e2e_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"testing"
+
+	"github.com/runner-init/runner-init/e2e/harness"
+	"github.com/runner-init/runner-init/internal/sim"
+)
+
+// viaScaleSet is what ARC's controller and the official image set.
+var viaScaleSet way = func(r *harness.Rig) harness.Env {
+	return viaJIT(r).With(mirroring).With(harness.Env{
+		"ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE": "1",
+		"GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT":             "actions-runner-controller/0.14.2",
+		"RUNNER_MANUALLY_TRAP_SIG":                           "1",
+		"ImageOS":                                            "ubuntu24",
+	})
+}
+
+// wantListenerEnv checks variables of the first listener. One that must be absent is [harness.Unset].
+func wantListenerEnv(t *testing.T, r *harness.Rig, want harness.Env) {
+	t.Helper()
+	env := r.AwaitProcess(sim.Run, 1).Env
+	for name, value := range want {
+		if got, set := env[name]; set && got != value || !set && value != harness.Unset {
+			t.Errorf("the listener has %s=%q (set: %t), want %q", name, got, set, value)
+		}
+	}
+}
+
+func TestScaleSetPodServesAJob(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	docker, _, startDocker := dockerSocket(t, r)
+	startDocker()
+	passedOn := docker.With(harness.Env{
+		"ACTIONS_RUNNER_CONTAINER_HOOKS":       "/home/runner/k8s/index.js",
+		"ACTIONS_RUNNER_POD_NAME":              "ci-7xk2p",
+		"ACTIONS_RUNNER_REQUIRE_JOB_CONTAINER": "true",
+		"ACTIONS_RUNNER_IMAGE":                 "runner:latest",
+		"ACTIONS_RUNNER_INPUT_STARTUPTYPE":     "service",
+		"NODE_EXTRA_CA_CERTS":                  r.File("ca.crt", string(r.GitHub.CA())),
+		"no_proxy":                             ".svc",
+	})
+	env := scaleSetDockerWait("120")(r).With(passedOn)
+	s := r.Start(env)
+	serveJob(r)
+	s.AwaitExit(harness.JobCompleted)
+
+	wantListenerEnv(t, r, passedOn.With(mirroring).With(harness.Env{
+		"GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT": env["GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT"],
+		"https_proxy":                            r.GitHub.ProxyURL(),
+	}))
+	wantNoWarning(t, s)
+	r.WantCalls(sim.REST, 0)
+}
+
+func TestUsersJobHooksRun(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	journal := r.File("journal", "")
+	r.Start(viaScaleSet(r).With(harness.Env{
+		"ACTIONS_RUNNER_HOOK_JOB_STARTED":   r.File("started.sh", "echo started >>"+journal),
+		"ACTIONS_RUNNER_HOOK_JOB_COMPLETED": r.File("completed.sh", "echo completed >>"+journal),
+	}))
+	serveJob(r)
+	wantContent(t, journal, "started\ncompleted\n")
+}
+
+// ARC deletes a whole scale set on exit 7, and replaces a dead config at once only on exit 0.
+func TestExitCodesAreTranslatedForScaleSets(t *testing.T) {
+	t.Parallel()
+	type translation struct {
+		env      harness.Env
+		listener sim.Behaviour
+		want     harness.Outcome
+	}
+	deprecated, dropped := sim.Behaviour{Midway: sim.Exit(7)}, sim.Behaviour{Midway: sim.Exit(0)}
+	each(t, map[string]translation{
+		"deprecated":            {nil, deprecated, harness.Outcome{Code: 7, Reason: "version_deprecated"}},
+		"deprecated, not asked": {harness.Env{"ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE": "0"}, deprecated, harness.VersionDeprecated},
+		"another failure":       {nil, sim.Behaviour{Midway: sim.Exit(1)}, harness.ListenerFailed},
+		"lost after listening":  {nil, dropped, harness.Outcome{Code: 0, Reason: "registration_lost"}},
+		"job lost on its way": {
+			nil,
+			sim.Behaviour{Midway: sim.Act{Diag: "Skipping message Job. Job message not found '1'."}},
+			harness.Outcome{Code: 0, Reason: "registration_lost"},
+		},
+		"lost before listening": {nil, sim.Behaviour{Before: sim.WrongClock()}, harness.RegistrationLost},
+		"lost, another controller": {
+			harness.Env{"GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT": "not-actions-runner-controller/1"}, dropped, harness.RegistrationLost,
+		},
+	}, func(t *testing.T, c translation) {
+		r := harness.New(t)
+		r.GitHub.Script(sim.Run, 1, c.listener)
+		r.Start(viaScaleSet(r).With(c.env)).AwaitExit(c.want)
+	})
+}
+
+func TestCACertificatesAreUpdatedBeforeTheFirstTLSCall(t *testing.T) {
+	t.Parallel()
+	r := harness.NewWith(t, sim.Options{TLS: true})
+	tools, bundle := r.Dir("tools"), r.File("bundle.pem", "")
+	writeScript(t, tools+"/sudo", `while [ "${1#-}" != "$1" ]; do shift; done; exec "$@"`)
+	writeScript(t, tools+"/update-ca-certificates", fmt.Sprintf("echo '%s' >%s; exit 1", r.GitHub.CA(), bundle))
+	s := r.Start(ephemeralPAT.With(harness.Env{"RUNNER_UPDATE_CA_CERTS": "1", "PATH": tools, "SSL_CERT_FILE": bundle}))
+	s.AwaitReady() // although the command has failed
+}
+
+func TestArgumentsOfOtherEntrypoints(t *testing.T) {
+	t.Parallel()
+	type commandLine struct {
+		args      []string
+		ephemeral bool
+	}
+	stock := []string{"./bin/Runner.Listener", "run", "--startuptype", "service"}
+	each(t, map[string]commandLine{
+		"run.sh --once":           {[]string{"run", "--once"}, true},
+		"--once":                  {[]string{"--once"}, true},
+		"myoung34's command":      {stock, false},
+		"the same through run.sh": {append([]string{"run"}, stock...), false},
+	}, func(t *testing.T, c commandLine) {
+		r, _ := startIdle(t, viaPAT, harness.Args(c.args...))
+		if got := r.OnlyRunner().Ephemeral; got != c.ephemeral {
+			t.Errorf("ephemeral is %t, want %t", got, c.ephemeral)
+		}
+	})
+}
+
+// config.sh && run.sh --once
+func TestOnceEndsARunnerThatWasConfiguredToLast(t *testing.T) {
+	t.Parallel()
+	r, s := startIdle(t, viaFiles, harness.Args("run", "--once"))
+	serveJob(r)
+	s.AwaitExit(harness.JobCompleted)
+}
+
+// CML's Terraform provider reads the log, and skips a line on which one of these fields is not a string.
+func TestCMLFindsItsLine(t *testing.T) {
+	t.Parallel()
+	_, s := startIdle(t, viaPAT.with(harness.Env{"RUNNER_INIT_LOG_FORMAT": "json"}))
+	var line struct{ Status, Level, Time, Repo, Job string }
+	if err := json.Unmarshal([]byte(s.AwaitLog(`"status":"ready"`)), &line); err != nil || line.Status != "ready" {
+		t.Errorf("the provider reads %+v: %v", line, err)
+	}
+}

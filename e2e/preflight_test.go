@@ -1,0 +1,189 @@
+//go:build linux
+
+package e2e_test
+
+import (
+	"fmt"
+	"net"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+
+	"github.com/runner-init/runner-init/e2e/harness"
+	"github.com/runner-init/runner-init/internal/sim"
+)
+
+func TestPreflightFailsBeforeAnyCall(t *testing.T) {
+	t.Parallel()
+	type fault struct {
+		arrange func(*testing.T, *harness.Rig) harness.Env
+		names   string
+	}
+	each(t, map[string]fault{
+		"no runner": {func(_ *testing.T, r *harness.Rig) harness.Env {
+			return harness.Env{"RUNNER_HOME": r.Dir("empty")}
+		}, "Runner.Listener"},
+		"no runner in the assets either": {func(_ *testing.T, r *harness.Rig) harness.Env {
+			return harness.Env{"RUNNER_HOME": r.Dir("empty"), "RUNNER_ASSETS_DIR": r.Dir("assets")}
+		}, "RUNNER_ASSETS_DIR"},
+		"listener not executable": {func(t *testing.T, r *harness.Rig) harness.Env {
+			t.Helper()
+			writeTree(t, r.Dir("unpacked"), 0o644, map[string]string{"bin/Runner.Listener": ""})
+			return harness.Env{"RUNNER_HOME": r.Dir("unpacked")}
+		}, "Runner.Listener"},
+		"work folder is a file": {func(_ *testing.T, r *harness.Rig) harness.Env {
+			return harness.Env{"RUNNER_WORKDIR": r.File("occupied", "")}
+		}, "occupied"},
+		"disk full": {func(*testing.T, *harness.Rig) harness.Env {
+			return harness.Env{"RUNNER_INIT_MIN_FREE_DISK": "100000000Gi"}
+		}, "RUNNER_INIT_MIN_FREE_DISK"},
+		"root": {func(t *testing.T, _ *harness.Rig) harness.Env {
+			t.Helper()
+			harness.NeedRoot(t)
+			return harness.Env{"RUNNER_ALLOW_RUNASROOT": harness.Unset}
+		}, "RUNNER_ALLOW_RUNASROOT"},
+		"health port taken": {func(t *testing.T, _ *harness.Rig) harness.Env {
+			t.Helper()
+			holder := httptest.NewServer(nil)
+			t.Cleanup(holder.Close)
+			return harness.Env{"RUNNER_INIT_HEALTH_ADDR": holder.Listener.Addr().String()}
+		}, "RUNNER_INIT_HEALTH_ADDR"},
+	}, func(t *testing.T, c fault) {
+		r := harness.New(t)
+		r.Start(withPAT.With(c.arrange(t, r))).AwaitExit(harness.PreflightFailed).Names(c.names)
+		r.WantCalls(sim.Everything, 0)
+	})
+}
+
+// Under host networking, only the first runner on a node gets the port.
+func TestDefaultHealthPortThatIsTakenOnlyWarns(t *testing.T) {
+	t.Parallel()
+	holder, err := net.Listen("tcp", "127.0.0.1:9477")
+	if err != nil {
+		t.Skipf("needs the default port: %v", err)
+	}
+	t.Cleanup(func() { _ = holder.Close() })
+	_, s := startIdle(t, viaPAT.with(privateSocket))
+	wantWarning(t, s, "9477")
+	wantCode(t, s.Beside(nil, "probe", "ready").Wait(), 0)
+}
+
+// SanderKnape/github-runner#16: OpenShift picks a uid that has no passwd entry and owns nothing.
+func TestArbitraryUser(t *testing.T) {
+	t.Parallel()
+	const uid = 1000650000
+	r := harness.New(t)
+	r.Start(withPAT, harness.AsUser(uid, 0)).AwaitExit(harness.PreflightFailed).Names(r.Home, strconv.Itoa(uid), "RUNNER_ASSETS_DIR")
+	r.WantCalls(sim.Everything, 0)
+
+	volume := r.Dir("volume")
+	mustDo(t, os.Chmod(volume, 0o775))
+	s := r.Start(withPAT.With(harness.Env{"RUNNER_HOME": volume, "RUNNER_ASSETS_DIR": r.Home}), harness.AsUser(uid, 0))
+	serveJob(r)
+	s.Stop()
+	r.WantNoRunners()
+}
+
+// unprivileged returns the options that start a process as an ordinary user who owns the home.
+func unprivileged(r *harness.Rig) []harness.Option {
+	if os.Getuid() != 0 {
+		return nil
+	}
+	r.Chown(r.Home, 1001, 1001)
+	return []harness.Option{harness.AsUser(1001, 1001)}
+}
+
+func TestFolderThatTheRunnerCannotWriteFailsPreflight(t *testing.T) {
+	t.Parallel()
+	each(t, map[string]string{"work folder": "_work", "log folder": "_diag"}, func(t *testing.T, folder string) {
+		r := harness.New(t)
+		mustDo(t, os.Mkdir(filepath.Join(r.Home, folder), 0o555))
+		r.Start(withPAT, unprivileged(r)...).AwaitExit(harness.PreflightFailed).Names(folder)
+		r.WantCalls(sim.Everything, 0)
+	})
+}
+
+func TestFreeDiskIsMeasuredInTheWorkFolder(t *testing.T) {
+	t.Parallel()
+	c := newContainer(t)
+	c.mkdir("/work")
+	c.setUp = "mount -t tmpfs -o size=50m tmpfs work"
+	env := withPAT.With(harness.Env{"RUNNER_WORKDIR": "/work"})
+	c.start(env).AwaitExit(harness.PreflightFailed).Names("/work")
+	c.start(env.With(harness.Env{"RUNNER_INIT_MIN_FREE_DISK": "40Mi"})).AwaitReady()
+}
+
+func TestHomeIsTheWorkingDirectoryThatHoldsARunner(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.Start(withPAT.With(harness.Env{"RUNNER_HOME": harness.Unset}), harness.InDir(r.Home)).AwaitReady()
+}
+
+func TestHomeIsTheFirstUsualFolderThatHoldsARunner(t *testing.T) {
+	t.Parallel()
+	each(t, map[string][]string{
+		"official": {"/home/runner", "/actions-runner", "/runner"},
+		"myoung34": {"/actions-runner", "/runner"},
+		"ARC":      {"/runner"},
+	}, func(t *testing.T, homes []string) {
+		c := newContainer(t)
+		c.mkdir("/home/runner")
+		for _, home := range homes {
+			c.rig.Install(c.path(home), sim.Version)
+		}
+		c.start(ephemeralPAT.With(harness.Env{"RUNNER_HOME": harness.Unset})).AwaitReady()
+		if got := c.rig.AwaitProcess(sim.Run, 1).Home; got != homes[0] {
+			t.Errorf("the home is %s, want %s", got, homes[0])
+		}
+	})
+}
+
+func TestAssetsAreCopiedWhole(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.WriteHome(map[string][]byte{".env": []byte("FROM_DOTENV=1\n")})
+	mustDo(t, os.Symlink("node", filepath.Join(r.Home, "externals/node20/bin/npm")))
+	home := filepath.Join(r.Dir("volume"), "not-yet-made")
+	r.Start(withPAT.With(harness.Env{"RUNNER_HOME": home, "RUNNER_ASSETS_DIR": r.Home}))
+
+	script := fmt.Sprintf(`cd %s/externals/node20/bin && [ -x node ] && [ "$(readlink npm)" = node ] && [ "$FROM_DOTENV" = 1 ]`, home)
+	serveJob(r, sim.Shell(script))
+	wantIdentityKept(t, r, false)
+}
+
+func TestAssetsReplaceOnlyAnOlderRunner(t *testing.T) {
+	t.Parallel()
+	type versions struct{ home, want string }
+	each(t, map[string]versions{
+		"older":                   {"2.335.1", sim.Version},
+		"older but later as text": {"2.99.0", sim.Version},
+		"newer":                   {"2.1000.0", "2.1000.0"},
+	}, func(t *testing.T, c versions) {
+		r := harness.New(t)
+		r.Install(r.Home, c.home)
+		r.Install(r.Dir("assets"), sim.Version)
+		r.Start(viaFiles(r).With(harness.Env{"RUNNER_ASSETS_DIR": r.Dir("assets")})).AwaitReady()
+		if got := r.AwaitProcess(sim.Run, 1).Version; got != c.want {
+			t.Errorf("version %s was launched, want %s", got, c.want)
+		}
+	})
+}
+
+// A self-update turns bin and externals into links.
+func TestAssetsReplaceARunnerThatHasUpdatedItself(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.GitHub.RequestUpdate(sim.Update{Version: "2.337.0"})
+	s := r.Start(withPAT)
+	r.AwaitProcess(sim.Run, 2)
+	s.Stop()
+
+	r.GitHub.RequestUpdate(sim.Update{Version: nextVersion})
+	r.Install(r.Dir("assets"), nextVersion)
+	r.Start(withPAT.With(harness.Env{"RUNNER_ASSETS_DIR": r.Dir("assets")})).AwaitReady()
+	if got := r.AwaitProcess(sim.Run, 3).Version; got != nextVersion {
+		t.Errorf("version %s was launched, want %s", got, nextVersion)
+	}
+}

@@ -1,0 +1,237 @@
+//go:build linux
+
+package e2e_test
+
+import (
+	"net/http"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/runner-init/runner-init/e2e/harness"
+	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/internal/sim/samples"
+)
+
+func offlineAfter(timeout string) harness.Env {
+	return harness.Env{"RUNNER_INIT_OFFLINE_TIMEOUT": timeout}
+}
+
+// watchful leaves a busy machine 3 s between two polls that are due every 200 ms.
+var watchful = offlineAfter("5s")
+
+// pastTheTimeout is a number of polls that outlasts watchful's timeout.
+const pastTheTimeout = 30
+
+// outages make a listener deaf while it goes on trying. Each returns its end.
+var outages = map[string]func(*sim.GitHub) func(){
+	"polls fail":    func(github *sim.GitHub) func() { return failPolls(github, sim.ServerError()) },
+	"polls hang":    func(github *sim.GitHub) func() { return failPolls(github, sim.Fault{Hang: true}) },
+	"polls are cut": func(github *sim.GitHub) func() { return failPolls(github, sim.Fault{Drop: true}) },
+}
+
+func failPolls(github *sim.GitHub, fault sim.Fault) (lift func()) {
+	return github.Inject(sim.To(sim.Poll), sim.Always, fault)
+}
+
+func wantListenerUntouched(t *testing.T, r *harness.Rig) {
+	t.Helper()
+	r.WantProcesses(sim.Run, 1)
+	if got := r.GitHub.Processes(sim.Run)[0].Signals; len(got) > 0 {
+		t.Errorf("the listener got %v", got)
+	}
+}
+
+// outlast waits for a time in which the supervisor must not act.
+func outlast(s *harness.Supervisor, d time.Duration) {
+	start := time.Now()
+	s.Await(d.String(), func() bool { return time.Since(start) > d })
+}
+
+func TestWatchdogLeavesAHealthyListenerAlone(t *testing.T) {
+	t.Parallel()
+	each(t, map[string]func(*harness.Rig){
+		"quiet": func(*harness.Rig) {},
+		"its log turns a page": func(r *harness.Rig) {
+			awaitPolls(r, 6) // pages are named by the second
+			order(r, sim.Act{Diag: strings.Repeat("x", 1<<20)})
+		},
+		"another command starts a log": func(r *harness.Rig) {
+			awaitPolls(r, 6)
+			r.Start(nil, harness.Program(filepath.Join(r.Home, "bin", "Runner.Listener")), harness.Args("--version")).Wait()
+		},
+		"a job deletes its log": func(r *harness.Rig) { serveJob(r, sim.Shell("rm -r "+filepath.Join(r.Home, "_diag"))) },
+	}, func(t *testing.T, disturb func(*harness.Rig)) {
+		r, s := startIdle(t, viaFiles.with(watchful).with(harness.Env{"RUNNER_LOGSIZE": "1"}))
+		disturb(r)
+		awaitPolls(r, pastTheTimeout)
+		wantNever(t, s, "reconnecting")
+		wantListenerUntouched(t, r)
+	})
+}
+
+func TestWatchdogRidesOutAnOutage(t *testing.T) {
+	t.Parallel()
+	each(t, outages, func(t *testing.T, begin func(*sim.GitHub) func()) {
+		r, s := startIdle(t, viaEphemeralPAT.with(watchful))
+		awaitPolls(r, 1)
+		end := begin(r.GitHub)
+		s.AwaitState("reconnecting")
+		wantParts(t, s.WantHTTP("/readyz", http.StatusServiceUnavailable), "reconnecting")
+		s.WantHTTP("/livez", http.StatusOK)
+		outlast(s, 4*time.Second)
+
+		healed := time.Now()
+		end()
+		s.AwaitReady()
+		s.AwaitStatus("a new last contact", func(status harness.Status) bool { return status.LastContact.After(healed) })
+		wantListenerUntouched(t, r)
+		r.WantCalls(sim.REST, 1)
+	})
+}
+
+func TestWatchdogRidesOutAnOutageAtTheStart(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	end := r.GitHub.Inject(sim.To(sim.CreateSession), sim.Always, sim.ServerError())
+	s := r.Start(ephemeralPAT.With(watchful))
+	r.AwaitCalls(sim.To(sim.CreateSession), 60)
+	wantNever(t, s, "idle")
+	end()
+	s.AwaitReady()
+	wantListenerUntouched(t, r)
+}
+
+func TestWatchdogGivesUpOnAnEndlessOutage(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	failPolls(r.GitHub, sim.ServerError())
+	exit := r.Start(ephemeralPAT.With(offlineAfter("2s"))).AwaitExit(harness.ListenerStalled)
+	if exit.Took < 18*time.Second {
+		t.Errorf("it gave up after %v, want about twelve times the timeout", exit.Took)
+	}
+	wantRegistrations(t, r, 1)
+	r.WantNoRunners()
+}
+
+func TestWatchdogEndsASuppliedConfigAtTheTimeout(t *testing.T) {
+	t.Parallel()
+	each(t, map[string]func(*sim.GitHub){
+		"polls fail":     func(github *sim.GitHub) { failPolls(github, sim.ServerError()) },
+		"polls hang":     func(github *sim.GitHub) { failPolls(github, sim.Fault{Hang: true}) },
+		"never connects": func(github *sim.GitHub) { github.Inject(sim.To(sim.CreateSession), sim.Always, sim.ServerError()) },
+		"never speaks":   func(github *sim.GitHub) { github.Script(sim.Run, 1, sim.Behaviour{Before: sim.Act{Stall: true}}) },
+	}, func(t *testing.T, deafen func(*sim.GitHub)) {
+		r := harness.New(t)
+		deafen(r.GitHub)
+		// Twelve times this timeout is past the harness's patience.
+		if exit := r.Start(viaJIT(r).With(offlineAfter("6s"))).AwaitExit(harness.ListenerStalled); exit.Took < 6*time.Second {
+			t.Errorf("it gave up after %v, before the timeout", exit.Took)
+		}
+		r.WantProcesses(sim.Run, 1)
+	})
+}
+
+func TestWatchdogRelaunchesAFrozenListener(t *testing.T) {
+	t.Parallel()
+	r, s := startIdle(t, viaEphemeralPAT.with(watchful))
+	awaitPolls(r, 1)
+	order(r, sim.Act{Raise: syscall.SIGSTOP})
+	s.AwaitState("reconnecting")
+	s.AwaitReady()
+
+	r.WantProcesses(sim.Run, 2)
+	r.WantCalls(sim.REST, 1)
+	serveJob(r)
+	s.AwaitExit(harness.JobCompleted)
+}
+
+func TestWatchdogGivesUpOnAListenerThatKeepsFreezing(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.GitHub.Script(sim.Run, sim.Always, sim.Behaviour{Before: sim.Act{Stall: true}})
+	r.Start(ephemeralPAT.With(offlineAfter("3s")).With(restartLimit(1))).AwaitExit(harness.ListenerStalled)
+	r.WantProcesses(sim.Run, 2)
+	r.WantNoRunners()
+}
+
+func TestWatchdogNeverActsDuringAJob(t *testing.T) {
+	t.Parallel()
+	r, s := startIdle(t, viaFiles.with(watchful))
+	id := r.HoldJob(sim.Job{})
+	listener := r.AwaitProcess(sim.Run, 1).PID
+	mustDo(t, syscall.Kill(listener, syscall.SIGSTOP))
+	outlast(s, 6*time.Second)
+	s.WantHTTP("/readyz", http.StatusOK)
+
+	// With no poll answered, only the job's end can restart the count.
+	failPolls(r.GitHub, sim.ServerError())
+	mustDo(t, syscall.Kill(listener, syscall.SIGCONT))
+	released := time.Now()
+	finishJob(r, id)
+	s.AwaitReady()
+	s.AwaitState("reconnecting")
+	if after := s.Status().Since.Sub(released); after < 3*time.Second {
+		t.Errorf("reconnecting began %v after the job, want 60%% of the timeout", after)
+	}
+	wantListenerUntouched(t, r)
+}
+
+func TestWatchdogDoesNotJudgeALogThatItCannotRead(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.GitHub.Script(sim.Run, 1, sim.Behaviour{UnknownWording: true})
+	s := r.Start(viaJIT(r).With(watchful))
+	s.AwaitReady()
+	warnings := strings.Count(s.Log(), "[WARN]")
+	awaitPolls(r, pastTheTimeout)
+
+	if got := strings.Count(s.Log(), "[WARN]") - warnings; got != 1 {
+		t.Errorf("%d warnings followed readiness, want 1", got)
+	}
+	wantNever(t, s, "reconnecting")
+	wantListenerUntouched(t, r)
+}
+
+func TestWatchdogReadsRecordedLogs(t *testing.T) {
+	t.Parallel()
+	type recording struct {
+		file    string
+		healthy bool
+	}
+	each(t, map[string]recording{
+		"healthy":     {"diag-healthy.log", true},
+		"legacy flow": {"diag-healthy-legacy.log", true},
+		"failing":     {"diag-500.log", false},
+		"unanswered":  {"diag-unanswered.log", false},
+	}, func(t *testing.T, c recording) {
+		r, s := startIdle(t, viaFiles.with(watchful))
+		awaitPolls(r, 1)
+		failPolls(r.GitHub, sim.ServerError())
+		s.AwaitState("reconnecting")
+
+		_, recorded, _ := strings.Cut(string(samples.File(c.file)), "Listening for Jobs\n")
+		order(r, sim.Act{Diag: "The recording follows.\n" + recorded})
+		if c.healthy {
+			s.AwaitReady()
+			return
+		}
+		outlast(s, time.Second)
+		if states := s.States(); states[len(states)-1] != "reconnecting" {
+			t.Errorf("the states were %v, want no heartbeat to have been found", states)
+		}
+	})
+}
+
+func TestStopWhileReconnecting(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	failPolls(r.GitHub, sim.ServerError())
+	s := r.Start(withPAT.With(offlineAfter("3s")))
+	wantWarning(t, s, "RUNNER_INIT_OFFLINE_TIMEOUT")
+	s.AwaitState("reconnecting")
+	s.Stop()
+	r.WantNoRunners()
+}
