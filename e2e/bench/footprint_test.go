@@ -107,10 +107,15 @@ func growth(b *testing.B, process *harness.Supervisor, what string, total int, w
 func memoryOverJobs(b *testing.B) []row {
 	b.Helper()
 	rig, process := idleRunner(b, harness.Env{"RUNNER_INIT_MAX_JOBS": "0"})
-	return growth(b, process, "jobs", 1000, func(int) int {
+	const jobs = 1000
+	rows := growth(b, process, "jobs", jobs, func(int) int {
 		rig.AwaitJob(rig.GitHub.Queue(sim.Job{}), sim.Succeeded)
 		return 1
 	})
+	if counted := process.Status().JobsCompleted; counted != jobs {
+		b.Errorf("the supervisor has counted %d jobs, want %d", counted, jobs)
+	}
+	return rows
 }
 
 func memoryOverProbes(b *testing.B) []row {

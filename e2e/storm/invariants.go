@@ -1,0 +1,204 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runner-init/runner-init/e2e/harness"
+	"github.com/runner-init/runner-init/internal/sim"
+)
+
+// verdict is how the fleet did on one invariant.
+type verdict struct {
+	invariant  string
+	cases      int // in which it could have been broken
+	violations []violation
+	// apart counts, by cause, what looks like a violation and is beyond a supervisor.
+	apart tally
+}
+
+type violation struct {
+	life *life
+	what string
+}
+
+// expect counts a case, which is a violation unless it holds.
+func (v *verdict) expect(holds bool, l *life, format string, args ...any) {
+	v.cases++
+	if !holds {
+		v.violations = append(v.violations, violation{l, fmt.Sprintf(format, args...)})
+	}
+}
+
+type checker func(*verdict, *life)
+
+func judge(lives []*life) []verdict {
+	return []verdict{
+		checker(checkDeadlines).over(lives, "no supervisor alive past its deadline"),
+		checker(checkExit).over(lives, "no exit 0 without a job or a stop, no exit without a reason"),
+		checker(checkJobs).over(lives, "no job cancelled that would have fitted its grace period"),
+		checker(checkRateLimits).over(lives, "no call inside a rate-limit window that the runner was told of"),
+		checker(checkLeftovers).over(lives, "no registration left by a supervisor that could remove it"),
+		checker(checkOutages).over(lives, "no new registration caused by an outage"),
+	}
+}
+
+func (check checker) over(lives []*life, invariant string) verdict {
+	v := verdict{invariant: invariant, apart: tally{}}
+	for _, l := range lives {
+		check(&v, l)
+	}
+	return v
+}
+
+func checkDeadlines(v *verdict, l *life) {
+	within := func(what string, from, to time.Time, limit time.Duration) {
+		if to.IsZero() {
+			v.expect(false, l, "%s never ended", what)
+		} else {
+			v.expect(to.Sub(from) <= limit+l.slack(), l, "%s took %v, with a limit of %v", what, to.Sub(from).Round(time.Millisecond), limit)
+		}
+	}
+	if l.wasStopped() {
+		within("the stop", l.stopped, l.ended, gracePeriod)
+	}
+
+	since, limit := l.started, registerTimeout+removalLimit
+	for _, listener := range l.processesOf(sim.Run) {
+		within("a time without a listener", since, listener.Started, limit)
+		since, limit = listener.Ended, restartPause+registerTimeout+removalLimit
+	}
+	if !since.IsZero() {
+		within("a time without a listener", since, l.ended, limit)
+	}
+	for _, p := range l.processes {
+		if p.Ended.IsZero() || p.Ended.After(l.ended) {
+			within(fmt.Sprintf("after the exit, the process %q", p.Command), l.ended, p.Ended, 0)
+		}
+	}
+
+	switch {
+	case l.met(frozen), l.met(deafForGood) && l.kind == suppliedJIT:
+		within("a listener without a heartbeat", l.struck, l.process(l.victim).Ended, l.plan.offline+dismissLimit)
+	case l.met(deafForGood):
+		within("a listener that only retries", l.struck, l.process(l.victim).Ended, l.plan.patience()+dismissLimit)
+	}
+}
+
+// outcomes are the documented exits that a storm's settings allow.
+var outcomes = []harness.Outcome{
+	harness.JobCompleted, harness.StopRequested, harness.RegistrationRejected, harness.RegistrationTimeout,
+	harness.RegistrationLost, harness.ListenerFailed, harness.ListenerStalled, harness.JobInterrupted,
+}
+
+func (l *life) outcome() harness.Outcome {
+	reason, _, _ := strings.Cut(l.message, ": ")
+	return harness.Outcome{Code: l.code, Reason: reason}
+}
+
+func checkExit(v *verdict, l *life) {
+	switch outcome := l.outcome(); outcome {
+	case harness.JobCompleted:
+		done := slices.ContainsFunc(l.jobs, func(job sim.JobRecord) bool { return job.State != sim.Lost })
+		v.expect(done, l, "exit 0 as job_completed, but GitHub saw no job to its end")
+	case harness.StopRequested:
+		v.expect(l.wasStopped(), l, "exit 0 as stop_requested, but it got no signal")
+	default:
+		v.expect(slices.Contains(outcomes, outcome), l, "exit %d with the message %q", l.code, l.message)
+	}
+}
+
+func checkJobs(v *verdict, l *life) {
+	for _, job := range l.jobs {
+		workers := filter(l.processesOf(sim.Worker), func(p sim.Process) bool { return p.Started.After(job.Started) })
+		began := job.Started
+		if len(workers) > 0 {
+			began = workers[0].Started
+		}
+		signals, takes := l.process(job.Listener).Signals, job.Steps[0].Duration
+		stoppedInJob := l.wasStopped() && l.stopped.Before(job.Ended)
+
+		switch {
+		case job.State == sim.Succeeded:
+			if stoppedInJob {
+				v.cases++
+			}
+		case job.CancelledByUser, l.wasHurt(job.Listener):
+			v.apart["the storm ended its listener or runner"]++
+		case len(signals) > 0 && signals[0].Time.Before(began.Add(l.slack()/6)):
+			v.apart["it arrived as the listener was being stopped"]++
+		case stoppedInJob && began.Add(takes+l.slack()).After(l.stopped.Add(jobShare)) && job.Ended.After(l.stopped.Add(jobShare)):
+			v.apart["too long for its share of the grace period"]++
+		default:
+			v.expect(false, l, "job %d, of %v, was %s after %v", job.ID, takes.Round(time.Millisecond), job.State, job.Ended.Sub(began).Round(time.Millisecond))
+		}
+	}
+}
+
+// checkRateLimits leaves out the calls of the runner's own commands, which GitHub counts apart.
+func checkRateLimits(v *verdict, l *life) {
+	callsWithin := func(refusal call) []call {
+		return filter(l.calls, func(c call) bool {
+			return sim.REST(c.Call) && c.Time.After(refusal.Time) && c.Time.Before(refusal.QuietUntil)
+		})
+	}
+	for _, refusal := range l.refusals() {
+		switch early := callsWithin(refusal); {
+		case len(early) == 0:
+			v.cases++
+		case l.wasStopped() && refusal.Time.Sub(l.stopped).Abs() < l.slack()/6:
+			v.apart["a stop hung up on the refusal"]++
+		default:
+			v.expect(false, l, "%s was called %v too early", early[0].Endpoint, refusal.QuietUntil.Sub(early[0].Time).Round(time.Millisecond))
+		}
+	}
+	if l.previous != nil && slices.ContainsFunc(l.previous.refusals(), func(c call) bool { return len(callsWithin(c)) > 0 }) {
+		v.apart["only the process before a restart was told"]++
+	}
+}
+
+// refusals returns the rate limits that were answered at once, and so can be taken as heard.
+func (l *life) refusals() []call {
+	return filter(l.calls, func(c call) bool { return c.fault == primaryLimit || c.fault == secondaryLimit })
+}
+
+// checkOutages follows each listener that went unanswered, into the pod's next life if need be.
+// A supplied JIT config is left out: it is meant to give way to a new pod.
+func checkOutages(v *verdict, l *life) {
+	if l.kind == suppliedJIT {
+		return
+	}
+	for _, listener := range l.listenersInOutage() {
+		v.expect(!l.registersAfter(listener), l, "listener %d was given up in an outage, and the runner registered again", listener.ID)
+	}
+	if l.previous == nil {
+		return
+	}
+	for _, listener := range l.previous.listenersInOutage() {
+		if l.registersAfter(listener) {
+			v.expect(false, l.previous, "listener %d was given up in an outage, and %s registered again", listener.ID, l.name)
+		}
+	}
+}
+
+// listenersInOutage returns those that had polls go unanswered, and no other reason to end.
+func (l *life) listenersInOutage() []sim.Process {
+	return filter(l.processesOf(sim.Run), func(p sim.Process) bool {
+		unheard := slices.ContainsFunc(l.unheard, func(c sim.Call) bool { return c.Process == p.ID })
+		spent := l.kind.isEphemeral() && slices.ContainsFunc(l.jobs, func(job sim.JobRecord) bool { return job.Listener == p.ID })
+		conflict := slices.ContainsFunc(l.calls, func(c call) bool { return c.Process == p.ID && c.Status == http.StatusConflict })
+		// To a supervisor that is kept waiting, a listener looks frozen.
+		return unheard && !spent && !conflict && !l.wasHurt(p.ID) && l.slack() < l.plan.offline
+	})
+}
+
+func (l *life) registersAfter(listener sim.Process) bool {
+	return slices.ContainsFunc(l.calls, func(c call) bool {
+		return sim.To(sim.GenerateJITConfig, sim.Register)(c.Call) && c.Time.After(listener.Ended)
+	})
+}

@@ -1,0 +1,109 @@
+//go:build linux
+
+package main
+
+import (
+	"slices"
+	"time"
+
+	"github.com/runner-init/runner-init/internal/sim"
+)
+
+// life is the record of one supervisor process. Only its message is the supervisor's own account.
+type life struct {
+	name, pod string
+	kind      kind
+	plan      plan
+	log       string
+	previous  *life // in the same pod
+	supplied  int64 // the runner of its JIT config, if it was given one
+
+	// What the kubelet saw. A life that was not sent SIGTERM has a zero stopped.
+	started, stopped, ended time.Time
+	code                    int // -1 after a signal
+	message                 string
+	stall                   time.Duration // the machine's longest
+
+	// What the weather did. If the fate never came, struck is zero.
+	struck  time.Time
+	victim  sim.ProcessID
+	unheard []sim.Call // polls that got no answer
+
+	// What GitHub recorded, oldest first.
+	calls     []call
+	processes []sim.Process
+	jobs      []sim.JobRecord
+	runners   []sim.Runner // those that it made, was given, or had a session for
+}
+
+// call is a request, and what the storm did to it.
+type call struct {
+	sim.Call
+	fault fault
+}
+
+func (l *life) wasStopped() bool { return !l.stopped.IsZero() }
+
+// slack is how late anything may be on a machine that others use too.
+func (l *life) slack() time.Duration { return 1500*time.Millisecond + 3*l.stall }
+
+// met reports whether one of the fates has struck.
+func (l *life) met(fates ...fault) bool {
+	return !l.struck.IsZero() && slices.Contains(fates, l.plan.fate)
+}
+
+// wasHurt reports whether the storm itself has ended a listener, or its registration.
+func (l *life) wasHurt(listener sim.ProcessID) bool {
+	return l.victim == listener && l.met(deleted, crash, fatalExit, silentExit, frozen, deafForGood)
+}
+
+func (l *life) processesOf(command sim.Command) []sim.Process {
+	return filter(l.processes, func(p sim.Process) bool { return p.Command == command })
+}
+
+func (l *life) process(id sim.ProcessID) sim.Process {
+	return l.processes[slices.IndexFunc(l.processes, func(p sim.Process) bool { return p.ID == id })]
+}
+
+// made reports whether one of the life's own calls registered a runner.
+func (l *life) made(r sim.Runner) bool {
+	return slices.ContainsFunc(l.calls, func(c call) bool { return c.RequestID == r.CreatedBy.RequestID })
+}
+
+func filter[T any](items []T, keep func(T) bool) []T {
+	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
+}
+
+// gather shares the simulator's records out among the lives.
+func (f *fleet) gather() []*life {
+	calls, processes, jobs, runners := f.github.Calls(sim.Everything), f.github.Processes(), f.github.Jobs(), f.github.AllRunners()
+	w := f.weather
+	w.mu.Lock()
+	defer w.mu.Unlock()
+
+	for _, c := range calls {
+		injected := w.injected[c.RequestID]
+		if injected == "" && !c.QuietUntil.IsZero() {
+			injected = primaryLimit
+		}
+		e := w.callerOf(c)
+		e.calls = append(e.calls, call{c, injected})
+	}
+	for _, p := range processes {
+		e := w.byProcess[p.ID]
+		e.processes = append(e.processes, p)
+	}
+	for _, job := range jobs {
+		if e := w.byProcess[job.Listener]; e != nil && !job.Started.IsZero() {
+			e.jobs = append(e.jobs, job)
+		}
+	}
+	for _, l := range w.lives {
+		l.stall = f.stalls.worst(l.started, l.ended)
+		l.runners = filter(runners, func(r sim.Runner) bool {
+			return r.Name == l.pod && (r.ID == l.supplied || l.made(r) ||
+				slices.ContainsFunc(l.processes, func(p sim.Process) bool { return p.Runner == r.ID }))
+		})
+	}
+	return w.lives
+}
