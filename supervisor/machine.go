@@ -16,7 +16,7 @@ import (
 type machine struct {
 	policy policy
 	phase  phase
-	// deadline is when the phase times out. The watchdog times the phases that it watches.
+	// deadline is when the phase times out or, in one that the watchdog times, the earliest that it can.
 	deadline time.Time
 	status   health.Status
 
@@ -42,6 +42,8 @@ type policy struct {
 	maxJobs, maxRestarts  int
 
 	offline, grace, idle time.Duration
+	// graceVariable is what the user set the grace period with.
+	graceVariable string
 	// These bound work that also bounds itself, in case that hangs.
 	prepareLimit, registerLimit, postStopLimit time.Duration
 
@@ -64,7 +66,8 @@ type listenerRun struct {
 	faultText string
 
 	// result is that of the last job that was seen through.
-	result listener.Result
+	result   listener.Result
+	resultAt time.Time
 	// cancelled means that we had the job cancelled, and interrupted that a job did not get to finish.
 	cancelled, interrupted bool
 	outOfMemory            bool
@@ -82,8 +85,9 @@ const (
 	phaseBusy
 	// phaseDeaf is a listener whose heartbeat is overdue.
 	phaseDeaf
-	// phaseDownloading and phaseInstalling are a self-update, before and after the listener's exit.
+	// A self-update: the listener works on it, then exits unless it failed, and a script finishes it.
 	phaseDownloading
+	phaseDownloaded
 	phaseInstalling
 	// phaseBackingOff is the pause before a recovery.
 	phaseBackingOff
@@ -177,7 +181,7 @@ func (m *machine) state() health.State {
 		return health.Idle
 	case phaseBusy:
 		return health.Busy
-	case phaseDownloading, phaseInstalling:
+	case phaseDownloading, phaseDownloaded, phaseInstalling:
 		return health.Updating
 	case phaseFinishing, phaseDone:
 		return health.Stopped
@@ -239,6 +243,9 @@ func (m *machine) onTimeout() {
 		m.onSilence()
 	case phaseDownloading:
 		m.dismissFor(faultFrozen, "the listener's self-update does not end")
+	case phaseDownloaded:
+		m.say(hclog.Warn, "the self-update has failed, and the listener goes on as it was")
+		m.listenAgain()
 	case phaseInstalling:
 		m.say(hclog.Warn, "the update script has not finished after %v; launching the runner as it is", installLimit)
 		m.afterUpdate()

@@ -66,6 +66,8 @@ type (
 		outcome *Error
 		// keepRegistration spares the current runner, and skipRemoval all of them.
 		keepRegistration, skipRemoval bool
+		// spent means that an ephemeral runner has had its job, so GitHub may have removed it.
+		spent bool
 	}
 )
 

@@ -12,7 +12,12 @@ import (
 func (m *machine) finish(outcome *Error) {
 	m.setOutcome(m.policy.translate(outcome, m.hasBeenReady()))
 	m.enter(phaseFinishing, removalLimit+m.policy.postStopLimit+time.Second)
-	m.do(finish{outcome: m.outcome, keepRegistration: m.keepsRegistration(), skipRemoval: m.stop.removalFailure != ""})
+	m.do(finish{
+		outcome:          m.outcome,
+		keepRegistration: m.keepsRegistration(),
+		skipRemoval:      m.stop.removalFailure != "",
+		spent:            m.runner.Ephemeral && (m.run.interrupted || m.run.result != ""),
+	})
 }
 
 func (m *machine) setOutcome(outcome *Error) { m.outcome, m.status.Exit = outcome, outcome.exit() }

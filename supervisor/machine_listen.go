@@ -46,6 +46,10 @@ func (m *machine) onHeard(e listener.Event) {
 		m.onHeartbeat()
 	case listener.JobStarted:
 		m.onJobStarted(e)
+	case listener.JobNamed:
+		if job := m.status.Job; job != nil {
+			m.status.Job = &health.Job{Name: e.Text, Started: job.Started}
+		}
 	case listener.JobEnded:
 		m.onJobEnded(e)
 	case listener.JobAbandoned:
@@ -57,6 +61,10 @@ func (m *machine) onHeard(e listener.Event) {
 	case listener.Updating:
 		if m.isWatched() {
 			m.enter(phaseDownloading, downloadLimit)
+		}
+	case listener.UpdateEnded:
+		if m.phase == phaseDownloading {
+			m.enter(phaseDownloaded, leaveLimit)
 		}
 	case listener.Troubled:
 		m.status.LastError = e.Text
@@ -93,7 +101,7 @@ func (m *machine) onListening() {
 
 func (m *machine) onFatalLine(f fault, text string) {
 	m.run.fault, m.run.faultText, m.status.LastError = f, text, text
-	if m.isWatched() || m.phase == phaseDownloading {
+	if m.isWatched() || m.state() == health.Updating {
 		m.enter(phaseLeaving, leaveLimit)
 	}
 }
@@ -121,11 +129,10 @@ func (m *machine) onJobStarted(e listener.Event) {
 
 func (m *machine) onJobEnded(e listener.Event) {
 	// A job that got a result of its own was in time, whatever was on its way to it.
-	cutShort := e.Result == listener.ResultCanceled || e.Result == listener.ResultAbandoned || e.Result == listener.ResultUnknown
-	if cutShort && (m.run.cancelled || m.run.fault == faultDeleted) {
+	if e.Result.MayBeCutShort() && (m.run.cancelled || m.run.fault == faultDeleted) {
 		m.run.interrupted = true
 	} else {
-		m.run.result = e.Result
+		m.run.result, m.run.resultAt = e.Result, m.now
 		m.status.JobsCompleted++
 		m.recovery.inARow = 0
 	}

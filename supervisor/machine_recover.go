@@ -109,6 +109,12 @@ func (m *machine) noteExit(e listener.Event) {
 		run.interrupted = true
 		m.closeJob(metrics.Interrupted)
 	}
+	// A listener that fails in a job cancels it first, in the same words as for a user's cancellation.
+	justCancelled := run.result.MayBeCutShort() && m.now.Sub(run.resultAt) < leaveLimit
+	if justCancelled && !run.interrupted && !listener.ExitedInOrder(e.Exit, m.phase >= phaseDismissed) {
+		run.interrupted, run.result = true, ""
+		m.status.JobsCompleted--
+	}
 }
 
 func (m *machine) versionName() string {

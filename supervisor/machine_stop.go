@@ -146,11 +146,11 @@ func (m *machine) drain() {
 	m.stop.removalFailure = "" // After a job, a removal deserves another try.
 	share := m.stop.jobBy.Sub(m.now)
 	if m.stop.aborted || share <= 0 {
-		m.say(hclog.Warn, "there is no time to wait for the job; %s and the platform's grace period set that", settings.GracePeriod)
+		m.say(hclog.Warn, "there is no time to wait for the job; %s and the platform's grace period set that", m.policy.graceVariable)
 		m.endDrain()
 		return
 	}
-	m.say(hclog.Info, "draining: the job has %v to end; %s sets that, and must match the platform's grace period", share.Round(time.Second), settings.GracePeriod)
+	m.say(hclog.Info, "draining: the job has %v to end; %s sets that, and must match the platform's grace period", share.Round(time.Second), m.policy.graceVariable)
 	if m.status.Job == nil {
 		m.enter(phaseDraining, arrivalLimit)
 	} else {
@@ -216,7 +216,7 @@ func (m *machine) interruption() *Error {
 	case m.stop.aborted:
 		return because(JobInterrupted, rerun, "a second signal cancelled the job")
 	case m.stop.asked() && m.isDue(m.stop.jobBy):
-		return because(JobInterrupted, fmt.Sprintf("%s. To give jobs longer, raise %s and the platform's grace period", rerun, settings.GracePeriod),
+		return because(JobInterrupted, fmt.Sprintf("%s. To give jobs longer, raise %s and the platform's grace period", rerun, m.policy.graceVariable),
 			"the job did not end within its %v of the grace period, and was cancelled", max(m.policy.grace-settings.CancelReserve, 0))
 	default:
 		return because(JobInterrupted, rerun, "a job arrived just as the listener was being stopped, and was cancelled")

@@ -27,7 +27,9 @@ func (m *machine) isWatched() bool {
 
 func (m *machine) offlineLimit() time.Duration { return cmp.Or(m.policy.offline, connectLimit) }
 
-func (m *machine) unreadyAt() time.Time { return m.run.quietSince.Add(m.offlineLimit() / 10 * 6) }
+func (m *machine) unreadyLimit() time.Duration { return m.offlineLimit() / 10 * 6 }
+
+func (m *machine) unreadyAt() time.Time { return m.run.quietSince.Add(m.unreadyLimit()) }
 
 func (m *machine) frozenAt() time.Time {
 	if m.run.lastWrite.After(m.run.quietSince) {
@@ -50,7 +52,10 @@ func (m *machine) isJudged() bool { return m.policy.offline > 0 && !m.run.unjudg
 func (m *machine) watchdogDeadline() time.Time {
 	switch {
 	case m.phase != phaseIdle:
-		return earliest(m.frozenAt(), m.stalledAt())
+		if at := earliest(m.frozenAt(), m.stalledAt()); at.After(m.deadline) {
+			return at
+		}
+		return m.deadline
 	case m.isJudged():
 		return m.unreadyAt()
 	default:
@@ -69,7 +74,7 @@ func (m *machine) onSilence() {
 		}
 	case m.phase == phaseIdle:
 		m.status.LastError = silence
-		m.enter(phaseDeaf, 0)
+		m.becomeDeaf()
 	case m.isDue(m.stalledAt()):
 		if m.phase == phaseConnecting && m.status.LastError != "" {
 			silence += ": " + m.status.LastError
@@ -80,6 +85,10 @@ func (m *machine) onSilence() {
 	}
 }
 
+// becomeDeaf always leaves the listener the rest of the timeout. After a pause
+// of the whole container, all our deadlines are overdue through no fault of its own.
+func (m *machine) becomeDeaf() { m.enter(phaseDeaf, m.offlineLimit()-m.unreadyLimit()) }
+
 func (m *machine) onPollLogged() {
 	if m.run.unjudged {
 		m.run.unjudged, m.run.quietSince = false, m.now
@@ -87,19 +96,21 @@ func (m *machine) onPollLogged() {
 	m.run.pollsKnown = true
 }
 
-// onHeartbeat does not make a listener ready that has yet to say so: the line
-// is the contract, and the log only follows it.
+// onHeartbeat does not make a listener ready that has yet to say that it listens.
 func (m *machine) onHeartbeat() {
-	if m.phase != phaseConnecting {
+	if !m.run.listenedAt.IsZero() {
 		m.onListening()
 	}
 }
 
-// listenAgain returns to service after a stop that came to nothing.
+// listenAgain returns to service after a stop or an update that came to nothing.
 func (m *machine) listenAgain() {
-	if m.isJudged() && m.run.pollsKnown && m.isDue(m.unreadyAt()) {
-		m.enter(phaseDeaf, 0)
-	} else {
+	switch {
+	case m.run.listenedAt.IsZero():
+		m.enter(phaseConnecting, 0)
+	case m.isJudged() && m.run.pollsKnown && m.isDue(m.unreadyAt()):
+		m.becomeDeaf()
+	default:
 		m.enter(phaseIdle, 0)
 	}
 }

@@ -3,8 +3,8 @@ package supervisor
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
+	"net/http"
 	"strconv"
 	"syscall"
 	"time"
@@ -126,6 +126,10 @@ func (a finish) perform(l *loop) {
 		if !a.skipRemoval {
 			failure = l.remove(ctx, removeBy)
 		}
+		// "remove" gets the same answer for a runner that is gone as for an expired token.
+		if a.spent && detailOf(failure).Status == http.StatusNotFound {
+			failure = nil
+		}
 		if l.config.read.Extras.AlwaysClearFiles {
 			if err := (identity.Place{Dir: l.plan.Listener.Home}).Clear(); err != nil {
 				l.log.Warn("cannot remove the runner's files", "error", err)
@@ -159,18 +163,20 @@ func (l *loop) remove(ctx context.Context, deadline time.Time) error {
 	}
 }
 
-func isBusy(err error) bool {
-	failure, ok := errors.AsType[*registration.Error](err)
-	return ok && failure.Kind == registration.Busy
+// detailOf returns the zero value for an error that is not of the registrar's.
+func detailOf(err error) *registration.Error {
+	if failure, ok := errors.AsType[*registration.Error](err); ok {
+		return failure
+	}
+	return &registration.Error{Err: err}
 }
+
+func isBusy(err error) bool { return detailOf(err).Kind == registration.Busy }
 
 // whatHappened leaves out the advice, which is about registering.
 func whatHappened(err error) string {
-	if failure, ok := errors.AsType[*registration.Error](err); ok {
-		err = failure.Err
-	}
 	if err == nil {
 		return ""
 	}
-	return fmt.Sprint(err)
+	return detailOf(err).Err.Error()
 }

@@ -121,6 +121,7 @@ func (s *Supervisor) policy() policy {
 		maxRestarts:    c.MaxRestarts,
 		offline:        c.OfflineTimeout,
 		grace:          c.GracePeriod,
+		graceVariable:  c.variable(settings.GracePeriod),
 		idle:           c.IdleTimeout,
 		prepareLimit:   s.plan.Limit(),
 		registerLimit:  c.RegisterTimeout,

@@ -19,6 +19,8 @@ const (
 	Answered
 	// JobStarted has the job's name as its text, if that is known.
 	JobStarted
+	// JobNamed has the name of a job that was seen before it was announced.
+	JobNamed
 	// JobEnded has a result.
 	JobEnded
 	// JobLost means that the listener was assigned a job that never arrived.
@@ -27,6 +29,8 @@ const (
 	JobAbandoned
 	// Updating means that a self-update has begun.
 	Updating
+	// UpdateEnded follows it. The listener then exits or, if the update failed, goes on.
+	UpdateEnded
 	// Troubled is an error that decides nothing by itself.
 	Troubled
 	// Conflicted means that another session holds the registration.
@@ -62,6 +66,11 @@ const (
 	ResultUnknown   Result = "Unknown"
 )
 
+// MayBeCutShort reports whether the job can have been stopped from outside, rather than having come to an end of its own.
+func (r Result) MayBeCutShort() bool {
+	return r == ResultCanceled || r == ResultAbandoned || r == ResultUnknown
+}
+
 // Results lists every result that an [Event] can have.
 func Results() []Result {
 	return []Result{"Succeeded", "SucceededWithIssues", "Failed", "Skipped", ResultCanceled, ResultAbandoned, ResultUnknown}
@@ -76,7 +85,18 @@ const (
 
 	exitUpdate          = 3
 	exitEphemeralUpdate = 4
+	// On request the listener adds its one job's result to exitJobResult.
+	exitJobResult, exitLastJobResult = 100, 105
+	exitTerminated                   = 143
 )
+
+// ExitedInOrder reports whether nothing made the listener fail. Terminated says whether we sent it SIGTERM.
+func ExitedInOrder(exit proc.Exit, terminated bool) bool {
+	if terminated && (exit.Code == exitTerminated || exit.Signal != 0) {
+		return true
+	}
+	return exit.Success() || ExitedToUpdate(exit) || exit.Code >= exitJobResult && exit.Code <= exitLastJobResult
+}
 
 // ExitedToUpdate reports whether the listener left an update script to finish.
 func ExitedToUpdate(exit proc.Exit) bool {

@@ -62,6 +62,7 @@ type jobTracker struct {
 }
 
 type job struct {
+	announced bool
 	// alive is nil until the worker has been seen.
 	alive func() bool
 	// result is set by a completion line that came while no worker was in sight.
@@ -83,6 +84,9 @@ func (t *jobTracker) onLine(now time.Time, line string, event Event) {
 	case event.Kind == JobStarted && t.workerIsGone():
 		t.end(ResultUnknown)
 		t.onLineBetweenJobs(now, line, event)
+	case event.Kind == JobStarted && !t.job.announced:
+		t.job.announced = true
+		t.emit(Event{Kind: JobNamed, Text: event.Text})
 	case len(t.echoes) < maxEchoes:
 		t.echoes = append(t.echoes, line)
 	}
@@ -95,7 +99,7 @@ func (t *jobTracker) onLineBetweenJobs(now time.Time, line string, event Event) 
 	}
 	switch event.Kind {
 	case JobStarted:
-		t.start(&job{giveUp: now.Add(workerWait)}, event.Text)
+		t.start(&job{announced: true, giveUp: now.Add(workerWait)}, event.Text)
 	case JobEnded:
 	case Listening:
 		t.idleMark = t.workers.reapedMark()
@@ -129,7 +133,7 @@ func (t *jobTracker) look(now time.Time) {
 		if alive, ok := t.workers.find(); ok && t.job == nil {
 			t.start(&job{alive: alive}, "")
 		} else if ok {
-			*t.job = job{alive: alive}
+			*t.job = job{announced: true, alive: alive}
 		}
 	}
 	switch j := t.job; {

@@ -90,6 +90,14 @@ func TestWorkerAloneMakesAJob(t *testing.T) {
 	r.want(ended(ResultUnknown))
 }
 
+func TestLateAnnouncementNamesTheJob(t *testing.T) {
+	r := newJobRig(t)
+	r.workerStarts()
+	r.pass(idleInterval)
+	r.prints("Running job: a\n" + printedAt + "Running job: b")
+	r.want(started(""), Event{Kind: JobNamed, Text: "a"})
+}
+
 func TestWorkerThatCameAndWentUnseen(t *testing.T) {
 	r := newJobRig(t)
 	r.prints("Running job: a")

@@ -45,6 +45,9 @@ func parseStdout(line []byte) (Event, bool) {
 	if _, ok := cutShape(line, "Runner update in progress"); ok {
 		return Event{Kind: Updating}, true
 	}
+	if _, ok := cutShape(line, "Runner update process finished"); ok {
+		return Event{Kind: UpdateEnded}, true
+	}
 	return Event{}, false
 }
 

@@ -27,7 +27,7 @@ func TestRealTranscripts(t *testing.T) {
 		"deleted-in-job.txt":          then(JobStarted, Deleted, JobEnded),
 		"outage-at-start.txt":         {Troubled, Versioned, Listening},
 		"outage-and-recovery.txt":     then(Troubled, JobStarted, JobEnded),
-		"self-update.txt":             then(Updating),
+		"self-update.txt":             then(Updating, UpdateEnded),
 		"session-conflict.txt":        slices.Concat([]Kind{Conflicted, Troubled}, slices.Repeat([]Kind{Conflicted}, 7), []Kind{Troubled}),
 		"configure-ok.txt":            nil,
 	} {

@@ -51,9 +51,20 @@ type Sources struct {
 	DroppedBytes       func() uint64
 }
 
+// Type is a Prometheus metric type.
+type Type string
+
+const (
+	gauge     Type = "gauge"
+	counter   Type = "counter"
+	histogram Type = "histogram"
+)
+
 // Description documents a metric.
 type Description struct {
-	Name, Type, Help string
+	Name string
+	Type Type
+	Help string
 	// Labels has a label's name and, for the first, its values.
 	Labels, Values []string
 }
@@ -73,35 +84,35 @@ type Metrics struct {
 func New(sources Sources) *Metrics {
 	m := &Metrics{registry: prometheus.NewRegistry()}
 	states := texts(health.States()...)
-	m.live(Description{"state", "gauge", "1 for the present state, and 0 for the others.", []string{"state"}, states},
+	m.live(Description{"state", gauge, "1 for the present state, and 0 for the others.", []string{"state"}, states},
 		func(state string) (float64, bool) { return oneIf(state == string(sources.State())), true })
-	m.live(Description{Name: "ready", Type: "gauge", Help: "1 while the runner is idle or busy."},
+	m.live(Description{Name: "ready", Type: gauge, Help: "1 while the runner is idle or busy."},
 		func(string) (float64, bool) { return oneIf(sources.State().Ready()), true })
-	m.attempts = m.counter("registration_attempts_total", "Attempts to register.", "outcome", texts(Success, Retry, RateLimited, Rejected))
+	m.attempts = m.counterBy("registration_attempts_total", "Attempts to register.", "outcome", texts(Success, Retry, RateLimited, Rejected))
 	m.timeToReady = prometheus.NewGaugeVec(prometheus.GaugeOpts(m.describe(Description{
-		Name: "time_to_ready_seconds", Type: "gauge", Help: "Time from the start to being ready for the first time. Absent until then.",
+		Name: "time_to_ready_seconds", Type: gauge, Help: "Time from the start to being ready for the first time. Absent until then.",
 	})), nil)
-	m.restarts = m.counter("restarts_total", "Recoveries of the listener.", "cause",
+	m.restarts = m.counterBy("restarts_total", "Recoveries of the listener.", "cause",
 		texts(Crash, Frozen, RegistrationLost, JobLost, SessionConflict, InvalidFiles, RepeatedUpdate))
 	var results []string
 	for _, result := range append(listener.Results(), Interrupted) {
 		results = append(results, resultLabel(result))
 	}
-	m.jobs = m.counter("jobs_total", "Jobs that have ended.", "result", results)
-	duration := m.describe(Description{Name: "job_duration_seconds", Type: "histogram", Help: "How long jobs ran."})
+	m.jobs = m.counterBy("jobs_total", "Jobs that have ended.", "result", results)
+	duration := m.describe(Description{Name: "job_duration_seconds", Type: histogram, Help: "How long jobs ran."})
 	m.jobDuration = prometheus.NewHistogram(prometheus.HistogramOpts{
 		Name: duration.Name, Help: duration.Help, Buckets: []float64{10, 30, 60, 180, 600, 1800, 3600, 10800, 21600},
 	})
-	m.live(Description{Name: "api_rate_limit_remaining", Type: "gauge", Help: "API calls left, by GitHub's latest answer. Absent until one says."},
+	m.live(Description{Name: "api_rate_limit_remaining", Type: gauge, Help: "API calls left, by GitHub's latest answer. Absent until one says."},
 		func(string) (float64, bool) {
 			calls, known := sources.RateLimitRemaining()
 			return float64(calls), known
 		})
-	m.live(Description{Name: "reaped_processes_total", Type: "counter", Help: "Orphans that were reaped."},
+	m.live(Description{Name: "reaped_processes_total", Type: counter, Help: "Orphans that were reaped."},
 		func(string) (float64, bool) { return float64(sources.Reaped()), true })
-	m.live(Description{Name: "output_dropped_bytes_total", Type: "counter", Help: "Output that was dropped because nobody read it."},
+	m.live(Description{Name: "output_dropped_bytes_total", Type: counter, Help: "Output that was dropped because nobody read it."},
 		func(string) (float64, bool) { return float64(sources.DroppedBytes()), true })
-	build := Description{Name: "build_info", Type: "gauge", Help: "Always 1.", Labels: []string{"version", "goversion"}}
+	build := Description{Name: "build_info", Type: gauge, Help: "Always 1.", Labels: []string{"version", "goversion"}}
 	info := prometheus.NewGaugeVec(prometheus.GaugeOpts(m.describe(build)), build.Labels)
 	info.WithLabelValues(buildinfo.Version(), runtime.Version()).Set(1)
 	m.registry.MustRegister(m.timeToReady, m.jobDuration, info)
@@ -143,20 +154,20 @@ func (m *Metrics) describe(d Description) prometheus.Opts {
 	return prometheus.Opts{Name: d.Name, Help: d.Help}
 }
 
-func (m *Metrics) counter(name, help, label string, values []string) *prometheus.CounterVec {
+func (m *Metrics) counterBy(name, help, label string, values []string) *prometheus.CounterVec {
 	labels := []string{label}
-	counter := prometheus.NewCounterVec(prometheus.CounterOpts(m.describe(Description{name, "counter", help, labels, values})), labels)
+	vec := prometheus.NewCounterVec(prometheus.CounterOpts(m.describe(Description{name, counter, help, labels, values})), labels)
 	for _, value := range values {
-		counter.WithLabelValues(value)
+		vec.WithLabelValues(value)
 	}
-	m.registry.MustRegister(counter)
-	return counter
+	m.registry.MustRegister(vec)
+	return vec
 }
 
 func (m *Metrics) live(d Description, read func(labelValue string) (value float64, known bool)) {
 	opts := m.describe(d)
 	metric := liveMetric{prometheus.NewDesc(opts.Name, opts.Help, d.Labels, nil), prometheus.GaugeValue, d.Values, read}
-	if d.Type == "counter" {
+	if d.Type == counter {
 		metric.valueType = prometheus.CounterValue
 	}
 	m.registry.MustRegister(metric)

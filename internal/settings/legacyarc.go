@@ -36,7 +36,7 @@ func legacyARC() Family {
 			honoured("Together they make RUNNER_URL.", legacyServer, legacyOrg, legacyRepo, legacyEnterprise),
 			honoured("Waits this long before anything else.", legacyDelay),
 			honoured("Waits for Docker before registering, for 120s unless set. A time-out is preflight_failed.", legacyDocker, legacyDockerWait, legacyNoDockerWait),
-			honoured("A job's time in a drain. RUNNER_INIT_GRACE_PERIOD is then 20s more, unless it is set.", legacyStopTimeout),
+			honoured("A job's time in a drain. It replaces RUNNER_INIT_GRACE_PERIOD with 20s more.", legacyStopTimeout),
 			ignored("It no longer does what it says, so use RUNNER_EPHEMERAL.", isTrue, "RUNNER_FEATURE_FLAG_ONCE"),
 			ignored("It needs a Kubernetes client, so the Runner's phase goes stale.", isTrue, "RUNNER_STATUS_UPDATE_HOOK"),
 			ignored(noDaemon, isTrue, "DOCKERD_IN_RUNNER"),
@@ -94,7 +94,8 @@ func adaptLegacyARC(e *environment) {
 	}
 	if share := foreignValue(e, legacyStopTimeout, -1, parseSeconds); share >= 0 {
 		if e.has(GracePeriod) {
-			e.warn("%s is ignored: %s is set, and says what the platform allows", legacyStopTimeout, GracePeriod)
+			e.warn("%s replaces %s; leave one of them out", legacyStopTimeout, GracePeriod)
+			delete(e.given, GracePeriod)
 		}
 		e.offer(GracePeriod, legacyStopTimeout, (share + CancelReserve).String())
 	}

@@ -20,16 +20,20 @@ func (e *environment) warnOfUnknownNames() {
 		if !strings.HasPrefix(variable, ownPrefix) || e.get(variable) == "" {
 			continue
 		}
-		// The prefix is also put by mistake on names that have none.
-		distance := func(s Setting) int {
-			return min(
-				levenshtein.ComputeDistance(variable, string(s.Name)),
-				levenshtein.ComputeDistance(strings.Replace(variable, "INIT_", "", 1), string(s.Name))+1)
-		}
-		if nearest := slices.MinFunc(settings, func(a, b Setting) int { return distance(a) - distance(b) }); distance(nearest) > 0 {
+		nearest := slices.MinFunc(settings, func(a, b Setting) int { return distance(variable, a.Name) - distance(variable, b.Name) })
+		if variable != string(nearest.Name) {
 			e.warn("%s is not a setting; the nearest is %s", tidy.Line(variable, 100), nearest.Name)
 		}
 	}
+}
+
+// distance counts a name that is cut short, or has our prefix by mistake, as one slip.
+func distance(variable string, name Name) int {
+	edits := levenshtein.ComputeDistance(variable, string(name))
+	if strings.HasPrefix(string(name), variable) || strings.Replace(variable, "INIT_", "", 1) == string(name) {
+		return min(edits, 1)
+	}
+	return edits
 }
 
 func (e *environment) warnOfOddValues() {

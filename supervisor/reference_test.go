@@ -1,0 +1,194 @@
+package supervisor
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/runner-init/runner-init/health"
+	"github.com/runner-init/runner-init/internal/cli"
+	"github.com/runner-init/runner-init/internal/metrics"
+	"github.com/runner-init/runner-init/internal/settings"
+	"github.com/runner-init/runner-init/registration"
+)
+
+var update = flag.Bool("update", false, "rewrite the generated pages in docs")
+
+func TestReferencePageIsCurrent(t *testing.T) {
+	for path, want := range map[string]string{"../docs/reference.md": referencePage(t), "../docs/foreign-variables.md": foreignPage()} {
+		if *update {
+			if err := os.WriteFile(path, []byte(want), 0o644); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got, err := os.ReadFile(path); string(got) != want {
+			t.Errorf(`%s is stale (%v); run "make docs"`, path, err)
+		}
+	}
+}
+
+type page struct{ strings.Builder }
+
+func newPage(title string) *page {
+	p := new(page)
+	fmt.Fprintf(p, "# %s\n", title)
+	p.text(`<!-- Generated from the code by "make docs". -->`)
+	return p
+}
+
+func (p *page) text(lines ...string) { p.WriteString("\n" + strings.Join(lines, "\n") + "\n") }
+
+func (p *page) table(headings ...string) {
+	p.WriteString("\n")
+	p.row(headings...)
+	p.WriteString(strings.Repeat("|---", len(headings)) + "|\n")
+}
+
+func (p *page) row(cells ...string) {
+	for _, cell := range cells {
+		p.WriteString("| " + strings.ReplaceAll(cell, "|", `\|`) + " ")
+	}
+	p.WriteString("|\n")
+}
+
+func code(names ...string) string {
+	if strings.Join(names, "") == "" {
+		return ""
+	}
+	return "`" + strings.Join(names, "`, `") + "`"
+}
+
+func referencePage(t *testing.T) string {
+	p := newPage("Reference")
+	p.commands()
+	p.settings()
+	p.exitCodes()
+	p.endpoints(t)
+	p.text("## Metrics")
+	p.table("Name", "Type", "Labels", "Meaning")
+	for _, m := range metrics.Descriptions() {
+		labels := code(m.Labels...)
+		if m.Values != nil {
+			labels += ": " + strings.Join(m.Values, ", ")
+		}
+		p.row(code(m.Name), string(m.Type), labels, m.Help)
+	}
+	return p.String()
+}
+
+func (p *page) commands() {
+	p.text("## Commands")
+	p.table("`runner-init ...`", "Does")
+	for _, usage := range cli.Usages() {
+		p.row(code(usage.Synopsis), usage.Meaning)
+	}
+	p.text("`probe`, `status` and `wait` use `RUNNER_INIT_HEALTH_ADDR` if you have set it to an address. Otherwise they use a",
+		"private socket in `TMPDIR` or the home, so that they cannot reach a neighbour under host networking. The supervisor",
+		"leaves its last status there too, so `wait` and `status` can give the cause after it has exited.")
+}
+
+func (p *page) settings() {
+	p.text("## Settings")
+	p.text("Settings are environment variables, and an empty one counts as unset. Of the credentials, the first that is set wins:",
+		"JIT config, App, PAT, registration token, and last a valid registration in the home. A secret's `_FILE` form is read",
+		"again at every use, and neither form may exceed 1 MiB.")
+	p.table("Variable", "Default", "Meaning")
+	for _, s := range settings.Table() {
+		name := code(string(s.Name))
+		if s.Secret {
+			name += ", or its `_FILE`"
+		}
+		p.row(name, cmp.Or(code(s.Default), s.Otherwise), s.Meaning)
+	}
+	p.text("`HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` work in either letter case, and lower case wins, as it does for the runner.",
+		"[Other entrypoints' variables](foreign-variables.md) work too.")
+	p.text("Values need no tidying. Surrounding spaces, quotes, line ends and byte order marks are dropped, and a secret file may be",
+		"UTF-16. `TRUE`, `1`, `yes` and `on` are true, and `90` is `90s`. A URL may be pasted from a browser or from `git remote`.",
+		"A PEM key may be PKCS#1 or PKCS#8, on one line, with a literal `\\n`, or in base64. What remains wrong, such as an",
+		"unexpanded `$(VAR)`, is `invalid_config`, with every variable at fault named at once. An unknown `RUNNER_INIT_*` name",
+		"only draws a warning.")
+	p.text("Hooks run as the supervisor's own user, without the secrets. A failure in `pre-start.d` ends the start. Those in",
+		"`post-stop.d` run at every exit after the settings were accepted, with `RUNNER_INIT_EXIT_REASON` and",
+		"`RUNNER_INIT_EXIT_CODE`, and cannot change the outcome.")
+}
+
+func (p *page) exitCodes() {
+	p.text("## Exit codes")
+	p.text("Every exit writes one line, `reason: what happened. What to do.`, to the termination log and as the last log line.",
+		"[Troubleshooting](troubleshooting.md) goes through them.")
+	p.table("Code", "Reason", "Meaning")
+	for _, exit := range exitCodes() {
+		p.row(fmt.Sprint(exit.Code), code(exit.Reason), exit.Meaning)
+	}
+	p.text("A wrong command line exits 2. Under an ARC scale set, [two codes are translated](migration.md#arc-scale-sets-and-the-official-image).")
+}
+
+func (p *page) endpoints(t *testing.T) {
+	config := DefaultConfig()
+	config.Credentials = registration.JIT(registration.StaticSecret("unused"))
+	s, err := New(config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p.text("## Endpoints")
+	p.text("They are up before registration starts, are read-only, and answer from memory.")
+	p.table("Route", "Answer")
+	for _, route := range [][2]string{
+		{"/readyz", "200 in `idle` and `busy`, else 503. The body has the state and its cause."},
+		{"/livez", "200 unless the supervisor's own loop is stuck, so no startup probe is needed."},
+		{"/healthz", "The same as `/livez`."},
+		{"/status", "The status as JSON. With `?follow`, a line for each change, up to the exit."},
+		{"/metrics", "The metrics below."},
+	} {
+		answer := httptest.NewRecorder()
+		if s.Handler().ServeHTTP(answer, httptest.NewRequest(http.MethodGet, route[0], nil)); answer.Code == http.StatusNotFound {
+			t.Errorf("%s is documented, but not served", route[0])
+		}
+		p.row(code(route[0]), route[1])
+	}
+	var states []string
+	for _, state := range health.States() {
+		states = append(states, string(state))
+	}
+	p.text("`/status` leaves out what is not known. Its fields are " + jsonFields(reflect.TypeFor[health.Status]()) + ".")
+	p.text("The [states](architecture.md#states) are " + code(states...) + ".")
+}
+
+func jsonFields(of reflect.Type) string {
+	var fields []string
+	for field := range of.Fields() {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		inner := field.Type
+		if inner.Kind() == reflect.Pointer {
+			inner = inner.Elem()
+		}
+		if name = code(name); inner.Kind() == reflect.Struct && inner != reflect.TypeFor[time.Time]() {
+			name += " (" + jsonFields(inner) + ")"
+		}
+		fields = append(fields, name)
+	}
+	return strings.Join(fields, ", ")
+}
+
+func foreignPage() string {
+	p := newPage("Other entrypoints' variables")
+	p.text("A [native setting](reference.md#settings) beats its alias, and two different targets are an error. An ignored variable",
+		"draws a warning if its value asks for something. A variable that is not listed is passed on to the listener and its jobs.",
+		"[Migration](migration.md) has the steps for each entrypoint.")
+	for _, family := range settings.Families() {
+		p.text("## " + family.Title)
+		p.text("Read: " + strings.ToLower(family.Applies[:1]) + family.Applies[1:])
+		p.table("Variables", "Effect")
+		for _, row := range family.Variables {
+			p.row(code(row.Names...), map[bool]string{true: "**Ignored.** "}[row.Ignored]+row.Effect)
+		}
+	}
+	return p.String()
+}
