@@ -20,14 +20,17 @@ func (c Config) explain(err error) *Error {
 	if !ok {
 		return &Error{Reason: RegistrationTimeout, Err: err, Advice: "Try again"}
 	}
-	advice := failure.Advice
-	if failure.Input != "" {
-		_, variable := c.settingFor(failure.Input)
-		advice += " (see " + variable + ")"
-	}
 	cause := *failure
 	cause.Advice = "" // It is ours to give now, and errors.As still finds the rest.
-	return &Error{Reason: reasonFor(failure.Kind), Err: &cause, Advice: advice}
+	return &Error{Reason: reasonFor(failure.Kind), Err: &cause, Advice: failure.Advice + c.pointerTo(failure.Input)}
+}
+
+func (c Config) pointerTo(input registration.Input) string {
+	if input == "" {
+		return ""
+	}
+	_, variable := c.settingFor(input)
+	return " (see " + variable + ")"
 }
 
 func reasonFor(kind registration.Kind) Reason {

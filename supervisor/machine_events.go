@@ -17,7 +17,11 @@ type (
 	started  struct{}
 	prepared struct{ failure *Error }
 	// attempted is one try at registering, and registered the end of them all.
-	attempted  registration.Attempt
+	attempted struct {
+		// failure is empty for a success.
+		failure string
+		retryAt time.Time
+	}
 	registered struct {
 		runner  registration.Runner
 		failure *Error

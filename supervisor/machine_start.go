@@ -37,16 +37,13 @@ func (m *machine) register() {
 
 func (m *machine) onAttempted(e attempted) {
 	m.status.RegistrationAttempts++
-	m.status.NextRetry = e.RetryAt
-	if e.Err == nil {
-		m.status.LastError = ""
-		return
-	}
-	m.status.LastError = tidy.Line(e.Err.Err.Error(), maxLastError)
-	if e.RetryAt.IsZero() {
+	m.status.NextRetry, m.status.LastError = e.retryAt, tidy.Line(e.failure, maxLastError)
+	switch {
+	case e.failure == "":
+	case e.retryAt.IsZero():
 		m.say(hclog.Warn, "registration failed: %s", m.status.LastError)
-	} else {
-		m.say(hclog.Warn, "registration failed, next attempt in %v: %s", e.RetryAt.Sub(m.now).Round(100*time.Millisecond), m.status.LastError)
+	default:
+		m.say(hclog.Warn, "registration failed, next attempt in %v: %s", e.retryAt.Sub(m.now).Round(100*time.Millisecond), m.status.LastError)
 	}
 }
 

@@ -201,7 +201,11 @@ func (s *Supervisor) onAttempt(attempt registration.Attempt) {
 	default:
 		s.metrics.Attempted(metrics.Rejected)
 	}
-	s.post(attempted(attempt))
+	e := attempted{retryAt: attempt.RetryAt}
+	if attempt.Err != nil {
+		e.failure = attempt.Err.Err.Error() + s.config.pointerTo(attempt.Err.Input)
+	}
+	s.post(e)
 	if s.config.OnAttempt != nil {
 		s.config.OnAttempt(attempt)
 	}
