@@ -37,16 +37,16 @@ func Main(customize func(*Config) error) {
 	}
 	if invocation.Command != cli.Run && invocation.Command != cli.Check {
 		values := settings.Peek(os.Environ())
-		// An exec probe has the container's secrets too. Nothing here could act on a failure.
+		// An exec probe has the container's secrets too. This fails where the kernel has hidden them already.
 		_ = proc.Conceal(values.Hidden, nil)
 		os.Exit(invocation.Execute(values, exitCodes(), os.Stdout, os.Stderr))
 	}
 	proc.RunAsInit(func(init *proc.Init) int {
-		p := newProgram(invocation, init)
 		if invocation.Command == cli.Check {
-			return p.check(customize)
+			return newProgram(invocation, init).check(customize)
 		}
-		return p.run(customize)
+		stops := catchSignals()
+		return newProgram(invocation, init).run(customize, stops)
 	})
 }
 
@@ -96,7 +96,12 @@ func (p *program) assemble(customize func(*Config) error) (*Supervisor, *Error) 
 	}
 	p.log = s.config.Logger
 
-	if err := proc.Conceal(append(s.config.hidden(), p.values.Hidden...), p.invocation.SecretArguments); err != nil {
+	// A check can have jobs beside it, and stays sealed if it began so.
+	isRun := p.invocation.Command == cli.Run
+	if isRun {
+		proc.Unseal()
+	}
+	if err := proc.Conceal(append(s.config.hidden(), p.values.Hidden...), p.invocation.SecretArguments); err != nil && isRun {
 		p.log.Warn("cannot wipe the secrets from /proc/self, where a job may read them", "error", err)
 	}
 	for _, variable := range p.values.Hidden {
@@ -121,8 +126,7 @@ func (p *program) check(customize func(*Config) error) int {
 	return 0
 }
 
-func (p *program) run(customize func(*Config) error) int {
-	stops := catchSignals()
+func (p *program) run(customize func(*Config) error, stops <-chan os.Signal) int {
 	// A supervisor does next to nothing, in every pod, for days. So memory counts for more than speed.
 	runtime.GOMAXPROCS(1)
 	debug.SetGCPercent(25)

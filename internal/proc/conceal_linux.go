@@ -19,8 +19,6 @@ func Conceal(variables, arguments []string) error {
 	for i, arg := range os.Args {
 		os.Args[i] = strings.Clone(arg) // The original is the memory that is about to be wiped.
 	}
-	// A binary that its user cannot read starts closed, even to itself.
-	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0)
 	memory, err := os.OpenFile("/proc/self/mem", os.O_RDWR, 0)
 	closeErr := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0)
 	if err != nil {
@@ -38,6 +36,10 @@ func Conceal(variables, arguments []string) error {
 	})
 	return errors.Join(closeErr, envErr, argErr)
 }
+
+// Unseal lets [Conceal] work in a binary that its user cannot read, which starts
+// closed even to itself. Until then the process is open to others, so no job may be running.
+func Unseal() { _ = unix.Prctl(unix.PR_SET_DUMPABLE, 1, 0, 0, 0) } // Conceal reports what comes of a failure.
 
 // wipe zeroes the secret ones of the NUL-separated entries from start to end.
 func wipe(memory *os.File, start, end int64, isSecret func(string) bool) error {

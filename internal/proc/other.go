@@ -13,6 +13,9 @@ func RunAsInit(program func(*Init) int) { os.Exit(program(new(Init))) }
 // Conceal works only on Linux.
 func Conceal(_, _ []string) error { return errors.ErrUnsupported }
 
+// Unseal does nothing here.
+func Unseal() {}
+
 func hasChildren() bool { return false }
 
 func withFileRights(*User, func() error) error { return errors.ErrUnsupported }
