@@ -50,7 +50,7 @@ func TestCheckExitsAsRunWould(t *testing.T) {
 		want    harness.Outcome
 		names   string
 	}
-	set := way(viaPAT).with
+	set := viaPAT.with
 	each(t, map[string]fault{
 		"wrong settings": {set(harness.Env{"RUNNER_URL": "", "RUNNER_EPHEMERAL": "ture"}), harness.InvalidConfig, "RUNNER_URL RUNNER_EPHEMERAL"},
 		"no runner": {func(r *harness.Rig) harness.Env {

@@ -112,14 +112,14 @@ func TestLegacyARCAlwaysRemovesTheFiles(t *testing.T) {
 
 func TestLegacyARCStopTimeoutIsTheJobsShare(t *testing.T) {
 	t.Parallel()
-	r, s := startIdle(t, viaLegacyARC.with(harness.Env{"RUNNER_GRACEFUL_STOP_TIMEOUT": "2"}))
+	r, s := startIdle(t, viaLegacyARC.with(unhurried).with(harness.Env{"RUNNER_GRACEFUL_STOP_TIMEOUT": "2"}))
 	id := r.HoldJob(sim.Job{})
 	asked := drain(s)
 	s.AwaitExit(harness.JobInterrupted)
 	if had := r.AwaitJob(id, sim.Cancelled).Ended.Sub(asked); had < 2*time.Second {
 		t.Errorf("the job had %v, want 2s", had)
 	}
-	s.AwaitLog("draining", " 2s")
+	s.AwaitLog("draining", "RUNNER_GRACEFUL_STOP_TIMEOUT")
 }
 
 func TestLegacyARCStartupDelay(t *testing.T) {

@@ -15,9 +15,9 @@ import (
 // ephemeralWays are the ways to register a runner for one job.
 var ephemeralWays = map[string]way{
 	"PAT":                viaEphemeralPAT,
-	"App":                way(viaApp).with(oneJobOnly),
+	"App":                viaApp.with(oneJobOnly),
 	"JIT config":         viaJIT,
-	"registration token": way(viaToken).with(oneJobOnly),
+	"registration token": viaToken.with(oneJobOnly),
 }
 
 var oneJobOnly = harness.Env{"RUNNER_EPHEMERAL": "true"}

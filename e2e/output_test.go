@@ -6,8 +6,10 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -68,7 +70,7 @@ func TestVerboseLinesAreKeptOffStdoutUnlessAskedFor(t *testing.T) {
 	})
 }
 
-// floodCheaply has a job print a line of 100 MiB, and fails if the supervisor grows by half of that.
+// floodCheaply has the listener print a line of 100 MiB and serve a job, and fails if the supervisor grows by half of that.
 func floodCheaply(t *testing.T, r *harness.Rig, s *harness.Supervisor) {
 	t.Helper()
 	peak := func() (kibibytes int) {
@@ -77,7 +79,15 @@ func floodCheaply(t *testing.T, r *harness.Rig, s *harness.Supervisor) {
 		return kibibytes
 	}
 	before := peak()
-	serveJob(r, sim.Flood(mebibyte, 100), sim.Flood([]byte("\n"), 1))
+	// In parts, since each wait is bounded and a busy machine is slow.
+	parts := append(slices.Repeat([]sim.Act{{Stdout: mebibyte, Repeat: 10}}, 10), sim.Act{Stdout: []byte("\n")})
+	for i, part := range parts {
+		mark := fmt.Sprint("printed-", i)
+		order(r, part)
+		order(r, sim.Act{Files: files{mark: nil}})
+		s.Await(mark, func() bool { return exists(filepath.Join(r.Home, mark)) })
+	}
+	serveJob(r)
 	awaitJobsCompleted(s, 1)
 	if grown := (peak() - before) >> 10; grown > 50 {
 		t.Errorf("the supervisor grew by %d MiB", grown)
@@ -86,11 +96,14 @@ func floodCheaply(t *testing.T, r *harness.Rig, s *harness.Supervisor) {
 
 func TestHugeLineCostsNoMemory(t *testing.T) {
 	t.Parallel()
-	r, s := startIdle(t, viaFiles)
+	stdout, err := os.Create(filepath.Join(t.TempDir(), "stdout")) // a busy test process would be a slow reader
+	mustDo(t, err)
+	t.Cleanup(func() { _ = stdout.Close() })
+	r, s := startIdle(t, viaFiles, harness.Stdout(stdout))
 	floodCheaply(t, r, s)
 	s.Stop()
-	if got := s.OutputSize(); got < 100<<20 {
-		t.Errorf("%d bytes reached stdout, want all 100 MiB", got)
+	if size, err := stdout.Seek(0, io.SeekEnd); err != nil || size < 100<<20 {
+		t.Errorf("%d bytes reached stdout (%v), want all 100 MiB", size, err)
 	}
 }
 

@@ -127,3 +127,13 @@ func TestRunShStillStartsTheSupervisorAfterASelfUpdate(t *testing.T) {
 	}
 	r.WantProcesses(sim.UpdateScript, 1)
 }
+
+func TestListenerThatCarriesOnAfterAFailedUpdateIsReadyAgain(t *testing.T) {
+	t.Parallel()
+	r, s := startIdle(t, viaPAT)
+	order(r, sim.Act{Stdout: []byte("Runner update in progress, do not shutdown runner.\n")})
+	s.AwaitState("updating")
+	order(r, sim.Act{Stderr: []string{"Runner update failed: the download broke off"}, Stdout: []byte("Runner update process finished.\n")})
+	s.AwaitReady()
+	r.WantProcesses(sim.Run, 1)
+}

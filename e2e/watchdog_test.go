@@ -235,3 +235,18 @@ func TestStopWhileReconnecting(t *testing.T) {
 	s.Stop()
 	r.WantNoRunners()
 }
+
+// On waking, the supervisor finds its timers due before it has read the log.
+func TestWatchdogDoesNotBlameTheListenerForItsOwnPause(t *testing.T) {
+	t.Parallel()
+	r, s := startIdle(t, viaJIT.with(watchful))
+	s.AwaitStatus("a heartbeat", func(status harness.Status) bool { return status.LastContact.After(status.Since) })
+	s.Signal(syscall.SIGSTOP)
+	awaitPolls(r, pastTheTimeout)
+	s.Signal(syscall.SIGCONT)
+
+	awaitPolls(r, 5)
+	wantListenerUntouched(t, r)
+	serveJob(r)
+	s.AwaitExit(harness.JobCompleted)
+}

@@ -12,16 +12,14 @@ const outputLimit = 8 << 20
 
 // output records a stream while others read it.
 type output struct {
-	mu    sync.Mutex
-	kept  bytes.Buffer
-	total int64
+	mu   sync.Mutex
+	kept bytes.Buffer
 }
 
 func (o *output) Write(chunk []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.kept.Write(chunk[:min(len(chunk), outputLimit-o.kept.Len())])
-	o.total += int64(len(chunk))
 	return len(chunk), nil
 }
 
@@ -29,12 +27,6 @@ func (o *output) String() string {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	return o.kept.String()
-}
-
-func (o *output) size() int64 {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.total
 }
 
 func (o *output) tail() string {

@@ -119,9 +119,6 @@ func (s *Supervisor) Log() string { return s.stderr.String() }
 // Output returns stdout so far, up to 8 MiB.
 func (s *Supervisor) Output() string { return s.stdout.String() }
 
-// OutputSize returns how many bytes stdout has had.
-func (s *Supervisor) OutputSize() int64 { return s.stdout.size() }
-
 var stateField = regexp.MustCompile(`(?: state=|"state":")([a-z]+)`)
 
 // States returns the states that the log has announced, in order.
