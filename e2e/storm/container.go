@@ -79,6 +79,7 @@ func stop(storm, alive context.Context, l *life, supervisor *os.Process) {
 	case <-alive.Done():
 		return
 	case <-storm.Done():
+	case <-l.stopNow:
 	case <-time.After(time.Until(l.started.Add(l.plan.stopAt))):
 	}
 	if now := time.Now(); supervisor.Signal(syscall.SIGTERM) == nil {

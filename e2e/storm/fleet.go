@@ -105,7 +105,10 @@ func (f *fleet) runPod(ctx context.Context, number int64) (err error) {
 			}
 		}
 		name := fmt.Sprintf("%s.%d", pod, restarts)
-		l := &life{name: name, pod: pod, kind: kind, plan: drawPlan(dice, f.calm), log: filepath.Join(f.dir, name+".log"), previous: previous}
+		l := &life{
+			name: name, pod: pod, kind: kind, plan: drawPlan(dice, f.calm),
+			log: filepath.Join(f.dir, name+".log"), previous: previous, stopNow: make(chan struct{}),
+		}
 		f.weather.admit(l, rand.New(rand.NewPCG(dice.Uint64(), 0)))
 		if err := f.live(ctx, l, home); err != nil {
 			return err

@@ -124,6 +124,7 @@ func checkJobs(v *verdict, l *life) {
 		stoppedInJob := l.wasStopped() && l.stopped.Before(job.Ended)
 
 		switch {
+		case job.State == sim.Running: // Its listener has outlived the supervisor, which breaks another invariant.
 		case job.State == sim.Succeeded:
 			if stoppedInJob {
 				v.cases++
@@ -198,7 +199,5 @@ func (l *life) listenersInOutage() []sim.Process {
 }
 
 func (l *life) registersAfter(listener sim.Process) bool {
-	return slices.ContainsFunc(l.calls, func(c call) bool {
-		return sim.To(sim.GenerateJITConfig, sim.Register)(c.Call) && c.Time.After(listener.Ended)
-	})
+	return !listener.Ended.IsZero() && slices.ContainsFunc(l.calls, func(c call) bool { return registers(c.Call) && c.Time.After(listener.Ended) })
 }

@@ -49,12 +49,24 @@ func (l *life) whyLeft(r sim.Runner) string {
 		return "API unreachable: outage"
 	case suffered(primaryLimit, secondaryLimit) > 0:
 		return "API unreachable: rate limit"
-	// One quick failure leaves time to try again. A slow call can be overtaken only by a deadline.
-	case suffered(hang) > 0, suffered(serverError, lostReply, slowReply) > 1, suffered(slowReply) > 0 && l.code != 0:
+	case suffered(hang) > 0, suffered(serverError, lostReply, slowReply) > 1: // One quick failure leaves time to try again.
 		return "API unreachable: calls hung or kept failing"
+	case l.searchedInVain(r):
+		return "API unreachable: the call landed after its time-out and the search for it"
 	case slices.ContainsFunc(tries, refusedAsBusy):
 		return "GitHub still counted its dead listener as busy"
 	default:
 		return ""
 	}
+}
+
+// searchedInVain reports whether the supervisor waited a call out, and then
+// looked for its runner before GitHub had made that.
+func (l *life) searchedInVain(r sim.Runner) bool {
+	searches := filter(l.calls, func(c call) bool { return c.Endpoint == sim.ListRunners })
+	if len(searches) == 0 {
+		return false
+	}
+	last := searches[len(searches)-1].Time
+	return last.After(l.started.Add(attemptTimeout)) && last.Before(r.CreatedBy.Time.Add(longestDelay+l.stall)) && !l.ran(r)
 }

@@ -17,6 +17,8 @@ type life struct {
 	log       string
 	previous  *life // in the same pod
 	supplied  int64 // the runner of its JIT config, if it was given one
+	// stopNow brings the plan's stop forward.
+	stopNow chan struct{}
 
 	// What the kubelet saw. A life that was not sent SIGTERM has a zero stopped.
 	started, stopped, ended time.Time
@@ -70,6 +72,11 @@ func (l *life) made(r sim.Runner) bool {
 	return slices.ContainsFunc(l.calls, func(c call) bool { return c.RequestID == r.CreatedBy.RequestID })
 }
 
+// ran reports whether one of the life's listeners had a session for a runner.
+func (l *life) ran(r sim.Runner) bool {
+	return slices.ContainsFunc(l.processes, func(p sim.Process) bool { return p.Runner == r.ID })
+}
+
 func filter[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
@@ -101,8 +108,7 @@ func (f *fleet) gather() []*life {
 	for _, l := range w.lives {
 		l.stall = f.stalls.worst(l.started, l.ended)
 		l.runners = filter(runners, func(r sim.Runner) bool {
-			return r.Name == l.pod && (r.ID == l.supplied || l.made(r) ||
-				slices.ContainsFunc(l.processes, func(p sim.Process) bool { return p.Runner == r.ID }))
+			return r.Name == l.pod && (r.ID == l.supplied || l.made(r) || l.ran(r))
 		})
 	}
 	return w.lives

@@ -72,9 +72,18 @@ const (
 	deafSpell   fault = "listener: deaf for a spell"
 	deafForGood fault = "listener: deaf for good"
 	stubborn    fault = "listener: ignores SIGTERM"
+
+	// These would come about by chance too, but not in a small storm.
+	stopInFlight  fault = "life: SIGTERM while the registration is in flight"
+	stopAfterLoss fault = "life: SIGTERM as the registration's reply is lost"
+	throttled     fault = "life: reply lost, then a rate limit past the deadline"
+	removalFails  fault = "life: the first removal gets a 5xx"
 )
 
-var fates = []fault{cutOff, revoked, deleted, crash, fatalExit, silentExit, frozen, deafSpell, deafForGood, stubborn}
+var fates = []fault{
+	cutOff, revoked, deleted, crash, fatalExit, silentExit, frozen, deafSpell, deafForGood, stubborn,
+	stopInFlight, stopAfterLoss, throttled, removalFails,
+}
 
 // spell is how long a listener is deaf, or GitHub down. It is longer than the
 // offline timeout, and far within the watchdog's patience.
@@ -103,7 +112,7 @@ func drawPlan(dice *rand.Rand, calm bool) plan {
 		}
 		p.jobs = append(p.jobs, job)
 	}
-	if calm || dice.IntN(2) == 0 {
+	if calm || dice.IntN(3) == 0 {
 		return p
 	}
 

@@ -19,8 +19,12 @@ const (
 	// GitHub is down for a [spell] in every outagePeriod, from firstOutage on.
 	firstOutage, outagePeriod = 14 * time.Second, 50 * time.Second
 	// quotaWindow allows a call for every second runner, which a fleet exceeds at its start and after an outage.
-	quotaWindow = 3 * time.Second
+	quotaWindow  = 3 * time.Second
+	longestDelay = time.Second
 )
+
+// registers matches the calls that make a runner.
+var registers = sim.To(sim.GenerateJITConfig, sim.Register)
 
 // weather decides every fault. The simulator calls it under a lock, so it must
 // not call the simulator while it holds its own.
@@ -117,6 +121,41 @@ func (w *weather) choose(c sim.Call, e *exposure) (fault, sim.Fault) {
 		e.struck = cmp.Or(e.struck, c.Time)
 		return cutOff, failures[e.dice.IntN(len(failures))]
 	}
+	if name, injected := e.ambush(c); name != "" {
+		return name, injected
+	}
+	return e.chance(c)
+}
+
+// ambush deals out the fates that wait for a certain call.
+func (e *exposure) ambush(c sim.Call) (fault, sim.Fault) {
+	first := func(match sim.Matcher) bool {
+		if !e.struck.IsZero() || !match(c) {
+			return false
+		}
+		e.struck = c.Time
+		return true
+	}
+	switch fate := e.plan.fate; {
+	case fate == stopInFlight && first(registers):
+		close(e.stopNow)
+		return slowReply, sim.Fault{Delay: longestDelay}
+	case fate == stopAfterLoss && first(registers):
+		close(e.stopNow)
+		return lostReply, sim.LostReply()
+	case fate == throttled && first(registers):
+		return lostReply, sim.LostReply()
+	case e.met(throttled) && sim.REST(c):
+		return secondaryLimit, sim.SecondaryLimit(http.StatusTooManyRequests, 2*registerTimeout)
+	case fate == removalFails && first(sim.To(sim.DeleteRunner)):
+		return serverError, sim.ServerError()
+	default:
+		return "", sim.Fault{}
+	}
+}
+
+// chance fails or slows more than a quarter of the calls.
+func (e *exposure) chance(c sim.Call) (fault, sim.Fault) {
 	switch roll := e.dice.IntN(100); {
 	case roll < 6:
 		return serverError, sim.ServerError()
@@ -125,7 +164,7 @@ func (w *weather) choose(c sim.Call, e *exposure) (fault, sim.Fault) {
 	case roll < 14:
 		return lostReply, sim.LostReply()
 	case roll < 22:
-		return slowReply, sim.Fault{Delay: between(e.dice, 0.1, 1)}
+		return slowReply, sim.Fault{Delay: between(e.dice, 0.1, longestDelay.Seconds())}
 	case roll < 28 && sim.REST(c):
 		status := []int{http.StatusForbidden, http.StatusTooManyRequests}[roll%2]
 		return secondaryLimit, sim.SecondaryLimit(status, time.Duration(2+e.dice.IntN(3))*time.Second)
