@@ -86,10 +86,10 @@ func TestLimitWithoutATimeWaitsLongerEachTimeAndSpreadsOut(t *testing.T) {
 			if len(pauses) < 10 {
 				t.Errorf("100 runners would come back in only %d different seconds", len(pauses))
 			}
-			if time.Sleep(quiet - 1); limit.check() == nil {
+			if time.Sleep(quiet - time.Nanosecond); limit.check() == nil {
 				t.Errorf("a call is allowed before %v are up", quiet)
 			}
-			if time.Sleep(1); limit.check() != nil {
+			if time.Sleep(time.Nanosecond); limit.check() != nil {
 				t.Errorf("a call is refused after %v", quiet)
 			}
 		}

@@ -38,7 +38,7 @@ type page struct{ strings.Builder }
 
 func newPage(title string) *page {
 	p := new(page)
-	fmt.Fprintf(p, "# %s\n", title)
+	p.WriteString("# " + title + "\n")
 	p.text(`<!-- Generated from the code by "make docs". -->`)
 	return p
 }

@@ -9,6 +9,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -47,13 +48,11 @@ func embed(t *testing.T, adjust func(*supervisor.Config)) embedded {
 	}
 	ctx, stop := context.WithCancel(t.Context())
 	e := embedded{Rig: r, Supervisor: s, stop: stop, result: make(chan error, 1)}
-	go func() {
-		e.result <- s.Run(ctx)
-		close(e.result)
-	}()
+	var running sync.WaitGroup
+	running.Go(func() { e.result <- s.Run(ctx) })
 	t.Cleanup(func() {
 		s.Abort()
-		<-e.result
+		running.Wait()
 	})
 	return e
 }
