@@ -115,6 +115,19 @@ func TestWaitSeesABriefReadiness(t *testing.T) {
 	wantCode(t, waiter.Wait(), 0)
 }
 
+func TestWaitDoesNotTakeADrainedJobForReadiness(t *testing.T) {
+	t.Parallel()
+	r, s := startIdle(t, viaPAT)
+	id := r.HoldJob(sim.Job{})
+	s.AwaitState("busy")
+	s.Signal(syscall.SIGTERM)
+	s.AwaitState("draining")
+	waiter := s.Beside(nil, "wait")
+	waiter.Await("progress", func() bool { return strings.Contains(waiter.Log(), "draining") })
+	finishJob(r, id)
+	wantCode(t, waiter.Wait(), 1, "stop_requested")
+}
+
 func TestWaitTimesOutWithTheLastStateAndCause(t *testing.T) {
 	t.Parallel()
 	_, s, _ := startFailing(t)

@@ -16,7 +16,8 @@ const followInterval = 25 * time.Millisecond
 //
 //   - /readyz: 200 in the states [Idle] and [Busy], else 503, with the state and its cause.
 //   - /livez and /healthz: 200, or 503 when the status is stuck.
-//   - /status: the [Status] as JSON. With ?follow, one line for each change, up to the exit.
+//   - /status: the [Status] as JSON. With ?follow, it is sampled every 25 ms up to
+//     the exit, and each sample that differs from the last is a line.
 func Handler(status func() Status) http.Handler {
 	live := func(w http.ResponseWriter, _ *http.Request) {
 		if s := status(); s.Stuck {

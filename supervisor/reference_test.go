@@ -144,7 +144,7 @@ func (p *page) endpoints(t *testing.T) {
 		{"/readyz", "200 in `idle` and `busy`, else 503. The body has the state and its cause."},
 		{"/livez", "200 unless the supervisor's own loop is stuck, so no startup probe is needed."},
 		{"/healthz", "The same as `/livez`."},
-		{"/status", "The status as JSON. With `?follow`, a line for each change, up to the exit."},
+		{"/status", "The status as JSON. With `?follow`, it is sampled every 25 ms up to the exit, and each new one is a line."},
 		{"/metrics", "The metrics below."},
 	} {
 		answer := httptest.NewRecorder()

@@ -25,8 +25,9 @@ type waiter struct {
 	progress io.Writer
 	started  time.Time
 	// last is zero until the supervisor has been reached.
-	last  health.Status
-	shown string
+	last      health.Status
+	servedJob bool
+	shown     string
 }
 
 func awaitReady(client *endpoint.Client, timeout time.Duration, stdout, stderr io.Writer) error {
@@ -38,6 +39,9 @@ func awaitReady(client *endpoint.Client, timeout time.Duration, stdout, stderr i
 		switch {
 		case w.last.Ready:
 			say(stdout, "ready: %s is %s", w.last.Runner.Name, w.last.State)
+			return nil
+		case w.servedJob:
+			say(stdout, "ready: %s has served a job already", w.last.Runner.Name)
 			return nil
 		case w.last.Exit != nil:
 			return exited(w.last)
@@ -68,12 +72,19 @@ func (w *waiter) follow(ctx context.Context) error {
 		if json.Unmarshal(lines.Bytes(), &s) != nil || s.State == "" {
 			return notASupervisor(w.client)
 		}
-		if w.last = s; s.Ready || s.Exit != nil {
+		w.servedJob, w.last = servedJobBetween(w.last, s), s
+		if s.Ready || w.servedJob || s.Exit != nil {
 			break
 		}
 		w.show(s.Summary())
 	}
 	return nil
+}
+
+// servedJobBetween finds a readiness that was too brief to be seen: statuses are
+// sampled, and a whole job can fall between two of them.
+func servedJobBetween(before, after health.Status) bool {
+	return before.State != "" && before.State != health.Draining && after.JobsCompleted > before.JobsCompleted
 }
 
 // explainAbsence returns nil if the supervisor may simply be yet to start.
