@@ -213,3 +213,30 @@ func TestLostReplyUnderASuffixedNameIsCleanedUp(t *testing.T) {
 		t.Errorf("%q is left, want only the holder %q", got, host)
 	}
 }
+
+// configure repeats a request whose reply was lost, and is then told that the name is taken.
+func TestConflictOfConfigureWithItsOwnLostReplyIsCleanedUp(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.GitHub.Inject(sim.To(sim.Register), 1, sim.LostReply())
+	lift := r.GitHub.Inject(sim.To(sim.ListRunners), sim.Always, sim.Fault{Hang: true})
+	s := r.Start(withPAT)
+	r.AwaitCalls(sim.To(sim.ListRunners), 1)
+	lift()
+	s.Stop()
+	r.WantNoRunners()
+}
+
+func TestHolderThatWasOnlineIsSparedWhenItGoesOfflineLater(t *testing.T) {
+	t.Parallel()
+	each(t, bothWays, func(t *testing.T, env harness.Env) {
+		r := harness.New(t)
+		host, _ := os.Hostname()
+		holder := r.GitHub.AddRunner(sim.Runner{Name: host, Online: true})
+		s := r.Start(env)
+		s.AwaitReady()
+		r.GitHub.SetPresence(holder.ID, false, false)
+		s.Stop()
+		wantUntouched(t, r, holder)
+	})
+}

@@ -96,7 +96,8 @@ func (r *Registrar) runConfigure(ctx context.Context, target Target, token strin
 	if err != nil {
 		failure = r.commandFailure(ctx, "configure", err)
 	}
-	if failure.Kind != Rejected && !failure.nameTaken && c.Credentials.kind.CanUseAPI() {
+	// The command repeats a request whose reply was lost, so even a taken name may be its own doing.
+	if failure.Kind != Rejected && c.Credentials.kind.CanUseAPI() {
 		r.ledger.mayHaveMade(r.name)
 	}
 	return identity.Settings{}, failure

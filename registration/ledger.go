@@ -75,6 +75,11 @@ func (l *ledger) made(s identity.Settings) {
 
 func (l *ledger) mayHaveMade(name string) { l.stray(claim{name: name, origin: originUnanswered}) }
 
+// accountedFor ends the doubt over a name whose holder is not from a lost reply.
+func (l *ledger) accountedFor(name string) {
+	l.strays = slices.DeleteFunc(l.strays, func(c claim) bool { return c == claim{name: name, origin: originUnanswered} })
+}
+
 func (l *ledger) stray(c claim) {
 	if !slices.Contains(l.strays, c) {
 		l.strays = append(l.strays, c)
