@@ -29,12 +29,19 @@ type Queue struct {
 	spare    []byte
 	writing  bool
 	lastMove time.Time
-	moved    chan struct{} // Closed at the next progress. Nil while nobody waits for that.
+	// A flood waits thousands of times a second. These two, unlike a channel
+	// and a timer for each wait, make no garbage of that.
+	moved sync.Cond
+	alarm *time.Timer
 }
 
 // NewQueue returns a queue that adds the bytes that it drops to dropped.
 func NewQueue(destination io.Writer, dropped *atomic.Uint64) *Queue {
-	return &Queue{destination: destination, dropped: dropped}
+	q := &Queue{destination: destination, dropped: dropped}
+	q.moved.L = &q.mu
+	q.alarm = time.AfterFunc(patience, q.wake)
+	q.alarm.Stop()
+	return q
 }
 
 // Write waits for room for as long as the reader is still reading, so that a
@@ -42,7 +49,7 @@ func NewQueue(destination io.Writer, dropped *atomic.Uint64) *Queue {
 func (q *Queue) Write(p []byte) (int, error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for !q.fits(p) && q.awaitProgress(context.Background()) {
+	for !q.fits(p) && q.awaitProgress() {
 		continue
 	}
 	q.add(p)
@@ -63,9 +70,10 @@ func (q impatient) Write(p []byte) (int, error) {
 
 // Flush waits until all is delivered, the reader counts as gone, or ctx ends.
 func (q *Queue) Flush(ctx context.Context) {
+	defer context.AfterFunc(ctx, q.wake)()
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	for q.writing && q.awaitProgress(ctx) {
+	for q.writing && ctx.Err() == nil && q.awaitProgress() {
 		continue
 	}
 }
@@ -86,33 +94,28 @@ func (q *Queue) add(p []byte) {
 	}
 }
 
-// awaitProgress releases the lock while it waits.
-func (q *Queue) awaitProgress(ctx context.Context) bool {
+// awaitProgress releases the lock until something may have changed. It returns
+// false, at once, if the reader counts as gone.
+func (q *Queue) awaitProgress() bool {
 	left := patience - time.Since(q.lastMove)
 	if left <= 0 {
 		return false
 	}
-	if q.moved == nil {
-		q.moved = make(chan struct{})
-	}
-	moved := q.moved
-	q.mu.Unlock()
-	defer q.mu.Lock()
-	select {
-	case <-moved:
-		return true
-	case <-time.After(left):
-	case <-ctx.Done():
-	}
-	return false
+	q.alarm.Reset(left)
+	q.moved.Wait()
+	return true
+}
+
+func (q *Queue) wake() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.moved.Broadcast()
 }
 
 func (q *Queue) progress() {
 	q.lastMove = time.Now()
-	if q.moved != nil {
-		close(q.moved)
-		q.moved = nil
-	}
+	q.alarm.Stop() // Whoever waits on sets it again.
+	q.moved.Broadcast()
 }
 
 // deliver runs only while there is something to write, so an idle queue needs no closing.
