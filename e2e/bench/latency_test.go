@@ -87,29 +87,36 @@ func get(b *testing.B, client *http.Client, url string) (status int) {
 	return response.StatusCode
 }
 
+// stopping sends SIGTERM to a supervisor whose listener takes so long to exit.
+func stopping(linger time.Duration) func(*harness.Supervisor, *puppet) cue.Report {
+	return func(process *harness.Supervisor, listener *puppet) cue.Report {
+		listener.do(cue.Order{Linger: linger})
+		process.Signal(syscall.SIGTERM)
+		return listener.report()
+	}
+}
+
 // exits measures from the listener's last instruction to the return of our wait for its supervisor.
 func exits(b *testing.B) []row {
 	b.Helper()
 	s, programs := newStage(b, sim.Options{}), lineUp(tini)
 	var rows []row
 	for _, ending := range []struct {
-		name   string
-		want   harness.Outcome
-		target target
-		end    func(*harness.Supervisor, *puppet) cue.Report
+		name string
+		want harness.Outcome
+		end  func(*harness.Supervisor, *puppet) cue.Report
 	}{
-		{"an ephemeral job", harness.JobCompleted, target{atMost: 5}, func(_ *harness.Supervisor, listener *puppet) cue.Report {
+		{"an ephemeral job", harness.JobCompleted, func(_ *harness.Supervisor, listener *puppet) cue.Report {
 			worker := s.startJob(listener)
 			time.Sleep(100 * time.Millisecond) // No real job is shorter.
 			worker.do(cue.Order{Exit: new(0)})
 			listener.report()
 			return listener.retire()
 		}},
-		{"an idle stop", harness.StopRequested, target{}, func(process *harness.Supervisor, listener *puppet) cue.Report {
-			process.Signal(syscall.SIGTERM)
-			return listener.report()
-		}},
-		{"a fatal error", harness.ListenerFailed, target{}, func(_ *harness.Supervisor, listener *puppet) cue.Report {
+		// A real listener ends its session before it exits, which takes a round trip to GitHub.
+		{"an idle stop of 30 ms", harness.StopRequested, stopping(30 * time.Millisecond)},
+		{"an instant idle stop", harness.StopRequested, stopping(0)},
+		{"a fatal error", harness.ListenerFailed, func(_ *harness.Supervisor, listener *puppet) cue.Report {
 			return listener.do(cue.Order{Stderr: "An error occurred: Error: Unauthorized\n", Exit: new(1)})
 		}},
 	} {
@@ -121,7 +128,7 @@ func exits(b *testing.B) []row {
 			}
 			return process.Wait().At.Sub(ended)
 		})
-		rows = append(rows, row{"Exit after " + ending.name, took[runnerInit].median(), "ms", ending.target, compare(programs, took)})
+		rows = append(rows, row{"Exit after " + ending.name, took[runnerInit].median(), "ms", target{atMost: 5}, compare(programs, took)})
 	}
 	return rows
 }

@@ -8,8 +8,9 @@ const SocketVariable = "PUPPET_SOCKET"
 
 // Order is one thing for a puppet to do, in field order. It is answered with a [Report].
 type Order struct {
-	Remove  []string // files in the working directory
-	Zombies int      // children to leave dead and unreaped
+	Linger  time.Duration // how long to take over a later SIGTERM
+	Remove  []string      // files in the working directory
+	Zombies int           // children to leave dead and unreaped
 	Stdout  string
 	Repeat  int // how many more times to write Stdout
 	Stderr  string

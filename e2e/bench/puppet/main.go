@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"os/signal"
 	"path/filepath"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -31,14 +32,17 @@ func main() {
 		os.Exit(code)
 	}
 	report(cue.Report{At: started, Args: os.Args[1:]})
+	var linger atomic.Int64
 	go func() {
 		<-terminated
+		time.Sleep(time.Duration(linger.Load()))
 		exit(128 + int(syscall.SIGTERM))
 	}()
 
 	for orders := json.NewDecoder(conn); ; {
 		var order cue.Order
 		check(orders.Decode(&order))
+		linger.Add(int64(order.Linger))
 		done := perform(order)
 		if order.Exit != nil {
 			exit(*order.Exit)
