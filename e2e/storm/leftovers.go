@@ -47,7 +47,7 @@ func (l *life) whyLeft(r sim.Runner) string {
 		return "kept on purpose: reused, or perhaps only the clock is wrong"
 	case suffered(outage, cutOff) > 0:
 		return "API unreachable: outage"
-	case suffered(primaryLimit, secondaryLimit) > 0:
+	case slices.ContainsFunc(tries, func(c call) bool { return !c.QuietUntil.IsZero() }): // A slow call can meet a limit too.
 		return "API unreachable: rate limit"
 	case suffered(hang) > 0, suffered(serverError, lostReply, slowReply) > 1: // One quick failure leaves time to try again.
 		return "API unreachable: calls hung or kept failing"
