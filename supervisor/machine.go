@@ -70,7 +70,9 @@ type listenerRun struct {
 	resultAt time.Time
 	// cancelled means that we had the job cancelled, and interrupted that a job did not get to finish.
 	cancelled, interrupted bool
-	outOfMemory            bool
+	// tooLate means that a job arrived after the listener had been told to stop.
+	tooLate     bool
+	outOfMemory bool
 }
 
 // phase is a state of the machine. It is finer than the public state.

@@ -110,10 +110,11 @@ func (m *machine) onJobStarted(e listener.Event) {
 	m.noteContact()
 	m.status.Job = &health.Job{Name: e.Text, Started: m.now}
 	m.do(reportJobStart{e.Text})
+	m.stop.removalFailure = "" // After a job, a removal deserves another try.
 	switch {
 	case m.phase == phaseKilled:
 	case e.TooLate:
-		m.run.cancelled = true
+		m.run.cancelled, m.run.tooLate = true, true
 		m.enter(phaseCancelling, cancelLimit)
 	case m.stop.asked():
 		m.drain()

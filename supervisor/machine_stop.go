@@ -143,7 +143,6 @@ func (m *machine) onWithdrawn(e withdrawn) {
 }
 
 func (m *machine) drain() {
-	m.stop.removalFailure = "" // After a job, a removal deserves another try.
 	share := m.stop.jobBy.Sub(m.now)
 	if m.stop.aborted || share <= 0 {
 		m.say(hclog.Warn, "there is no time to wait for the job; %s and the platform's grace period set that", m.policy.graceVariable)
@@ -213,12 +212,12 @@ func (m *machine) interruption() *Error {
 		return because(JobInterrupted, rerun+", and find out what removed the runner", "the runner's registration was deleted during a job")
 	case !m.run.cancelled:
 		return m.notingMemory(because(JobInterrupted, rerun+". "+adviceLog, "a job was lost, because %s", m.run.faultText))
+	case m.run.tooLate:
+		return because(JobInterrupted, rerun, "a job arrived just as the listener was being stopped, and was cancelled")
 	case m.stop.aborted:
 		return because(JobInterrupted, rerun, "a second signal cancelled the job")
-	case m.stop.asked() && m.isDue(m.stop.jobBy):
+	default:
 		return because(JobInterrupted, fmt.Sprintf("%s. To give jobs longer, raise %s and the platform's grace period", rerun, m.policy.graceVariable),
 			"the job did not end within its %v of the grace period, and was cancelled", max(m.policy.grace-settings.CancelReserve, 0))
-	default:
-		return because(JobInterrupted, rerun, "a job arrived just as the listener was being stopped, and was cancelled")
 	}
 }

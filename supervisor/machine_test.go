@@ -169,6 +169,18 @@ func TestCancelledJobIsDoneOnlyIfTheListenerEndsInOrder(t *testing.T) {
 	}
 }
 
+func TestJobThatArrivesTooLateIsNamedAndEarnsAnotherRemoval(t *testing.T) {
+	s := listening(t, nil)
+	s.send(stopAsked{}, withdrawn{failure: "timed out"}, heard{Kind: listener.JobStarted, TooLate: true})
+	s.pass(25 * time.Second)
+	s.exits(143)
+	s.send(finished{})
+	s.wantReason(JobInterrupted)
+	if message := s.outcome.Error(); !strings.Contains(message, "arrived just as") || strings.Contains(message, "may still be registered") {
+		t.Errorf("got %q, want the late arrival as the cause, and the earlier removal forgotten", message)
+	}
+}
+
 func TestTerminationMessageIsOneBoundedLine(t *testing.T) {
 	message := because(ListenerFailed, "Do this", "%s", strings.Repeat("é\n", 5000)).Error()
 	if len(message) > 2048 || strings.Contains(message, "\n") || !strings.HasPrefix(message, "listener_failed: é") || !strings.HasSuffix(message, ". Do this.") {
