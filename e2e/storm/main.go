@@ -31,7 +31,7 @@ func main() {
 	flag.StringVar(&o.binary, "binary", "bin/runner-init", "the supervisor to test")
 	flag.Uint64Var(&o.seed, "seed", 1, "decides the faults")
 	flag.IntVar(&o.lives, "lives", 1000, "supervisors to start, restarts included")
-	flag.IntVar(&o.runners, "runners", 100, "pods at once")
+	flag.IntVar(&o.runners, "runners", 200, "pods at once")
 	flag.BoolVar(&o.calm, "calm", false, "no faults and no quota, for comparison")
 	flag.BoolVar(&o.keep, "keep", false, "keep the logs of a storm that passes too")
 	flag.Parse()
