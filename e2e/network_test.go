@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"net/url"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -64,6 +65,23 @@ func TestPrivateCAAddsToTheSystems(t *testing.T) {
 	r, unrelated := harness.NewWith(t, sim.Options{TLS: true}), harness.New(t)
 	system := harness.Env{"SSL_CERT_FILE": r.File("system.pem", string(r.GitHub.CA()))}
 	r.Start(withPAT.With(system).With(trustCA(unrelated))).AwaitReady()
+}
+
+func TestSystemCAOutsideTheBundleIsTrusted(t *testing.T) {
+	t.Parallel()
+	each(t, map[string]string{"a bundle without it": string(harness.New(t).GitHub.CA()), "an empty bundle": ""}, func(t *testing.T, bundle string) {
+		r := harness.NewWith(t, sim.Options{TLS: true})
+		folder := t.TempDir()
+		if err := os.WriteFile(filepath.Join(folder, "ca.pem"), r.GitHub.CA(), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		s := r.Start(ephemeralPAT.With(harness.Env{"SSL_CERT_FILE": r.File("bundle.pem", bundle), "SSL_CERT_DIR": folder}))
+		s.AwaitReady()
+		if got := s.Status().RegistrationAttempts; got != 1 {
+			t.Errorf("it took %d attempts, want 1", got)
+		}
+		r.WantCalls(sim.To(sim.GenerateJITConfig), 1)
+	})
 }
 
 func TestCAFileWithoutACertificateIsInvalid(t *testing.T) {

@@ -2,13 +2,11 @@ package registration
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 
 	"golang.org/x/net/http/httpproxy"
 
@@ -28,12 +26,7 @@ var (
 )
 
 // transport bounds what a server can make us read.
-type transport struct {
-	*http.Transport
-	// trustExtraCAs waits for the first call, because it loads the system's CAs:
-	// that is slow, and a pre-start step may still add to them.
-	trustExtraCAs func()
-}
+type transport struct{ *trust.Transport }
 
 func newTransport(env proc.Environ, extraCAs []byte) (*transport, error) {
 	// Lower case comes first, as it does for the runner.
@@ -49,12 +42,9 @@ func newTransport(env proc.Environ, extraCAs []byte) (*transport, error) {
 	base := &http.Transport{
 		Proxy:                  func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
 		OnProxyConnectResponse: checkProxyAnswer,
-		TLSClientConfig:        new(tls.Config),
 		MaxResponseHeaderBytes: 64 << 10,
 	}
-	return &transport{Transport: base, trustExtraCAs: sync.OnceFunc(func() {
-		base.TLSClientConfig.RootCAs = trust.Pool(extraCAs)
-	})}, nil
+	return &transport{trust.NewTransport(base, extraCAs)}, nil
 }
 
 // isProxyAddress catches what httpproxy would take, in silence, for no proxy.
@@ -77,7 +67,6 @@ func checkProxyAnswer(_ context.Context, _ *url.URL, _ *http.Request, answer *ht
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	t.trustExtraCAs()
 	answer, err := t.Transport.RoundTrip(request)
 	if err == nil {
 		answer.Body = http.MaxBytesReader(nil, answer.Body, maxReply)

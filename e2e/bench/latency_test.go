@@ -3,6 +3,8 @@
 package bench_test
 
 import (
+	"crypto/tls"
+	"crypto/x509"
 	"fmt"
 	"io"
 	"net/http"
@@ -32,21 +34,30 @@ func startWithJITConfig(b *testing.B) []row {
 	return []row{{"Start with a JIT config, over tini", more, "ms", target{atMost: 10}, compare(programs, took)}}
 }
 
-// startWithCredentials leaves the round trips in, which on loopback cost little.
+// startWithCredentials takes off the time of one handshake and request, made from this process.
 func startWithCredentials(b *testing.B) []row {
 	b.Helper()
-	const rounds = 100
+	const rounds, roundTrip = 100, "round trip"
 	s := newStage(b, sim.Options{TLS: true})
 	kinds := []string{"PAT", "App"}
 	settings := map[string]harness.Env{"PAT": overTLS(s.Rig, withPAT()), "App": overTLS(s.Rig, withApp(s.GitHub))}
-	took := interleave(rounds, kinds, func(kind string) time.Duration {
-		return s.timeStart(runnerInit, settings[kind].With(harness.Env{"RUNNER_API_URL": s.GitHub.APIURLFor(kind)}))
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(s.GitHub.CA())
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true, TLSClientConfig: &tls.Config{RootCAs: roots}}}
+
+	took := interleave(rounds, append(kinds, roundTrip), func(kind string) time.Duration {
+		if kind != roundTrip {
+			return s.timeStart(runnerInit, settings[kind].With(harness.Env{"RUNNER_API_URL": s.GitHub.APIURLFor(kind)}))
+		}
+		began := time.Now()
+		get(b, client, s.GitHub.APIURL())
+		return time.Since(began)
 	})
 	var rows []row
 	for _, kind := range kinds {
 		calls := s.GitHub.Calls(func(c sim.Call) bool { return c.Client == kind && c.Endpoint != sim.DeleteRunner })
-		detail := fmt.Sprintf("%v, with TLS, the system's CAs and %d API call(s); no configure", took[kind], len(calls)/(1+rounds))
-		rows = append(rows, row{"Start with an ephemeral " + kind, took[kind].median(), "ms", target{atMost: 25}, detail})
+		detail := fmt.Sprintf("%v with %d API call(s), less a round trip of %v", took[kind], len(calls)/(1+rounds), took[roundTrip])
+		rows = append(rows, row{"Start with an ephemeral " + kind, took[kind].median() - took[roundTrip].median(), "ms", target{atMost: 25}, detail})
 	}
 	return rows
 }

@@ -151,7 +151,7 @@ func pipe(b *testing.B) (*os.File, harness.Option) {
 // overTLS returns the settings of an ephemeral runner that trusts the simulator
 // beside the system's CAs, so that it pays for loading those as it would with GitHub.
 func overTLS(rig *harness.Rig, credentials harness.Env) harness.Env {
-	system, _ := os.ReadFile("/etc/ssl/certs/ca-certificates.crt") // Go reads the rest of that folder by itself.
+	system, _ := os.ReadFile("/etc/ssl/certs/ca-certificates.crt")
 	bundle := rig.File("bundle.pem", string(system)+string(rig.GitHub.CA()))
 	return credentials.With(harness.Env{"RUNNER_EPHEMERAL": "true", "SSL_CERT_FILE": bundle})
 }

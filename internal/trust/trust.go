@@ -57,20 +57,6 @@ func read(path string) ([]byte, error) {
 	return io.ReadAll(io.LimitReader(file, maxBundle))
 }
 
-// Pool returns the system's CAs and the extra ones. Without any it returns nil,
-// which crypto/tls takes for the system's.
-func Pool(extra []byte) *x509.CertPool {
-	if extra == nil {
-		return nil
-	}
-	pool, err := x509.SystemCertPool()
-	if err != nil {
-		pool = x509.NewCertPool()
-	}
-	pool.AppendCertsFromPEM(extra)
-	return pool
-}
-
 // SystemBundles lists where distributions keep the file of all their CAs.
 func SystemBundles() []string {
 	return []string{
