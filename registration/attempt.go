@@ -70,7 +70,7 @@ func (r *Registrar) freeName(ctx context.Context) error {
 		held = "still counts as busy"
 	}
 	if holder != nil {
-		r.ledger.accountedFor(r.name) // Nobody has the keys to a lost reply's runner, so it is never in use.
+		r.ledger.forget(unanswered(r.name)) // Nobody has the keys to a lost reply's runner, so it is never in use.
 	}
 	if r.config.Name != "" {
 		return r.nameIsTaken(held)

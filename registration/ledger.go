@@ -73,11 +73,12 @@ func (l *ledger) made(s identity.Settings) {
 	l.strays = slices.DeleteFunc(l.strays, func(c claim) bool { return strings.EqualFold(c.name, s.Name) })
 }
 
-func (l *ledger) mayHaveMade(name string) { l.stray(claim{name: name, origin: originUnanswered}) }
+func unanswered(name string) claim { return claim{name: name, origin: originUnanswered} }
 
-// accountedFor ends the doubt over a name whose holder is not from a lost reply.
-func (l *ledger) accountedFor(name string) {
-	l.strays = slices.DeleteFunc(l.strays, func(c claim) bool { return c == claim{name: name, origin: originUnanswered} })
+func (l *ledger) mayHaveMade(name string) { l.stray(unanswered(name)) }
+
+func (l *ledger) forget(stray claim) {
+	l.strays = slices.DeleteFunc(l.strays, func(c claim) bool { return c == stray })
 }
 
 func (l *ledger) stray(c claim) {

@@ -95,7 +95,7 @@ func (r *Registrar) removeStrays(ctx context.Context) error {
 		err := r.removeClaim(ctx, stray)
 		switch e := detail(err); {
 		case err == nil:
-			r.ledger.strays = slices.DeleteFunc(r.ledger.strays, func(c claim) bool { return c == stray })
+			r.ledger.forget(stray)
 		case errors.Is(err, errStillOnline): // Another's, or ours and not yet seen to be dead.
 		case e.canPass():
 			return err
