@@ -19,9 +19,9 @@ func printStatus(client *endpoint.Client, asJSON bool, stdout io.Writer) error {
 		}
 		return err
 	}
-	var s health.Status
-	if json.Unmarshal(body, &s) != nil || s.State == "" {
-		return notASupervisor(client)
+	s, err := decodeStatus(client, body)
+	if err != nil {
+		return err
 	}
 	if asJSON {
 		_, err := stdout.Write(body)
@@ -35,8 +35,11 @@ func exited(last health.Status) error {
 	return fmt.Errorf("the supervisor has exited with code %d: %s", last.Exit.Code, last.Exit.Message)
 }
 
-func notASupervisor(client *endpoint.Client) error {
-	return fmt.Errorf("what answers at %s is not runner-init", client.Where)
+func decodeStatus(client *endpoint.Client, answer []byte) (s health.Status, err error) {
+	if json.Unmarshal(answer, &s) != nil || s.State == "" {
+		return health.Status{}, fmt.Errorf("what answers at %s is not runner-init", client.Where)
+	}
+	return s, nil
 }
 
 func describe(w io.Writer, s health.Status, now time.Time) {

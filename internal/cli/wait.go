@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -68,9 +67,9 @@ func (w *waiter) follow(ctx context.Context) error {
 	}
 	defer func() { _ = response.Body.Close() }()
 	for lines := bufio.NewScanner(response.Body); lines.Scan(); {
-		var s health.Status
-		if json.Unmarshal(lines.Bytes(), &s) != nil || s.State == "" {
-			return notASupervisor(w.client)
+		s, err := decodeStatus(w.client, lines.Bytes())
+		if err != nil {
+			return err
 		}
 		w.servedJob, w.last = servedJobBetween(w.last, s), s
 		if s.Ready || w.servedJob || s.Exit != nil {
