@@ -17,13 +17,12 @@ func (e *environment) warnOfUnknownNames() {
 	settings := Table()
 	for _, entry := range e.raw {
 		variable, _, _ := strings.Cut(entry, "=")
-		if !strings.HasPrefix(variable, ownPrefix) || e.get(variable) == "" {
+		isSetting := func(s Setting) bool { return string(s.Name) == variable }
+		if !strings.HasPrefix(variable, ownPrefix) || e.get(variable) == "" || slices.ContainsFunc(settings, isSetting) {
 			continue
 		}
 		nearest := slices.MinFunc(settings, func(a, b Setting) int { return distance(variable, a.Name) - distance(variable, b.Name) })
-		if variable != string(nearest.Name) {
-			e.warn("%s is not a setting; the nearest is %s", tidy.Line(variable, 100), nearest.Name)
-		}
+		e.warn("%s is not a setting; the nearest is %s", tidy.Line(variable, 100), nearest.Name)
 	}
 }
 
