@@ -81,7 +81,7 @@ func (s *stage) outageThenJob(ctx context.Context) error {
 	}
 	defer p.abandon()
 
-	if err := p.relayUntil("503"); err != nil {
+	if err := p.relayUntil("got 503"); err != nil {
 		return err
 	}
 	if err := errors.Join(p.probe(ctx, "live", 0), p.probe(ctx, "ready", 1)); err != nil {
@@ -89,7 +89,7 @@ func (s *stage) outageThenJob(ctx context.Context) error {
 	}
 
 	s.narrate("GitHub recovers at the third attempt. The runner turns ready once it listens.")
-	if err := p.relayUntil("status=ready"); err != nil {
+	if err := p.relayUntil("Listening for Jobs", "status=ready"); err != nil {
 		return err
 	}
 	if err := p.probe(ctx, "ready", 0); err != nil {

@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/runner-init/runner-init/internal/sim"
@@ -67,17 +68,17 @@ func (p *pod) relay() (line string, ok bool) {
 	return line, true
 }
 
-func (p *pod) relayUntil(word string) error {
-	wanted := regexp.MustCompile(`[ (]` + word + `\b`)
-	for {
+// relayUntil shows output until each phrase has come. Any order will do, since
+// the listener's lines and the log are two streams.
+func (p *pod) relayUntil(phrases ...string) error {
+	for len(phrases) > 0 {
 		line, ok := p.relay()
 		if !ok {
-			return fmt.Errorf("runner-init ended before it logged %q", word)
+			return fmt.Errorf("runner-init ended before it printed %q", phrases)
 		}
-		if wanted.MatchString(line) {
-			return nil
-		}
+		phrases = slices.DeleteFunc(phrases, func(phrase string) bool { return strings.Contains(line, phrase) })
 	}
+	return nil
 }
 
 func (p *pod) probe(ctx context.Context, kind string, want int) error {
