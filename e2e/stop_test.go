@@ -106,6 +106,24 @@ func TestOtherSignalsAreIgnored(t *testing.T) {
 	s.Stop()
 }
 
+// On a starved node, the stop can be handled before the lines of a job that is long over.
+func TestStopAfterAJobThatWentUnseen(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	connect := r.GitHub.Inject(sim.To(sim.CreateSession), sim.Always, sim.ServerError())
+	s := r.Start(withPAT)
+	r.AwaitCalls(sim.To(sim.CreateSession), 1)
+	s.Signal(syscall.SIGSTOP)
+	connect()
+	serveJob(r)
+	awaitPolls(r, 2)
+
+	s.Signal(syscall.SIGTERM)
+	s.Signal(syscall.SIGCONT)
+	s.AwaitExit(harness.StopRequested)
+	r.WantNoRunners()
+}
+
 func TestStopRemovesAReusedRegistration(t *testing.T) {
 	t.Parallel()
 	each(t, map[string]way{"PAT": viaPAT, "token": viaToken}, func(t *testing.T, register way) {

@@ -115,6 +115,9 @@ func (t *jobTracker) onResult(now time.Time, result Result) {
 		t.end(result)
 	case t.job.alive == nil:
 		// Either the line is forged and the worker is about to start, or the worker came and went unseen.
+		if t.job.result != "" {
+			result = ResultUnknown // Only one of the two can be real.
+		}
 		t.job.result, t.job.giveUp = result, now.Add(resultWait)
 	}
 }
@@ -165,10 +168,10 @@ func (t *jobTracker) interval() time.Duration {
 	}
 }
 
-// onExit ends the job if the listener saw it through, which only a clean exit shows.
-func (t *jobTracker) onExit(exit proc.Exit) {
+// onOrderlyExit ends a job that the listener saw through. After any other exit it counts as lost.
+func (t *jobTracker) onOrderlyExit() {
 	switch {
-	case t.job == nil || !exit.Success():
+	case t.job == nil:
 	case t.job.result != "":
 		t.end(t.job.result)
 	case t.job.alive != nil && !t.job.alive():

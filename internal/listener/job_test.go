@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/runner-init/runner-init/internal/proc"
 )
 
 // jobRig is a tracker with a clock and a process table that the test moves.
@@ -115,14 +113,28 @@ func TestWorkerThatNeverComes(t *testing.T) {
 	r.want(Event{Kind: JobAbandoned})
 }
 
-func TestOnlyACleanExitEndsAnOpenJob(t *testing.T) {
-	for exit, want := range map[proc.Exit][]Event{{}: {started("a"), ended(ResultUnknown)}, {Code: 2}: {started("a")}} {
+func TestOrderlyExitEndsAJobWhoseWorkerHasGone(t *testing.T) {
+	r := newJobRig(t)
+	r.prints("Running job: a")
+	r.workerStarts()
+	r.pass(expectedInterval)
+	r.onOrderlyExit()
+	r.want(started("a"))
+
+	r.workerExits()
+	r.onOrderlyExit()
+	r.want(ended(ResultUnknown))
+}
+
+func TestOrderlyExitVouchesForOneResultOnly(t *testing.T) {
+	for name, want := range map[string]Result{
+		"a": ResultCanceled,
+		"a\n" + printedAt + "Job a completed with result: Succeeded\n": ResultUnknown,
+	} {
 		r := newJobRig(t)
-		r.prints("Running job: a")
-		r.workerStarts()
-		r.pass(expectedInterval)
-		r.workerExits()
-		r.onExit(exit)
-		r.want(want...)
+		r.prints("Running job: " + name)
+		r.prints("Job " + name + " completed with result: Canceled")
+		r.onOrderlyExit()
+		r.want(started("a"), ended(want))
 	}
 }

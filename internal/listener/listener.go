@@ -237,7 +237,9 @@ func (l *Listener) sawOOMKill() bool {
 
 func (l *Listener) conclude(ctx context.Context, exited Event) {
 	close(l.ended)
-	l.jobs.onExit(exited.Exit)
+	if ExitedInOrder(exited.Exit, l.signalled) {
+		l.jobs.onOrderlyExit()
+	}
 	l.unfollow()
 	exited.OutOfMemory = !exited.Exit.Success() && l.sawOOMKill()
 	// The update script is a leftover too, and has to finish.
