@@ -71,7 +71,7 @@ func TestStatusCommand(t *testing.T) {
 	t.Parallel()
 	r, s := startIdle(t, viaPAT.with(harness.Env{"RUNNER_NAME": "ci-1", "RUNNER_LABELS": "gpu"}))
 	id := r.HoldJob(sim.Job{Name: "deploy"})
-	want := s.AwaitStatus("the job", func(status harness.Status) bool { return status.Job != nil })
+	want := s.AwaitStatus("the job", func(status harness.Status) bool { return status.Job != nil && status.Job.Name != "" })
 	wantCode(t, s.Beside(nil, "status").Wait(), 0, "busy", "ci-1", "gpu", "deploy", sim.Repo.URL(), sim.Version)
 
 	var got harness.Status

@@ -71,10 +71,8 @@ func TestMetricsFollowARegistration(t *testing.T) {
 
 	connect()
 	answered := r.GitHub.Calls(func(c sim.Call) bool { return sim.REST(c) && c.Status/100 == 2 })
-	got := awaitMetrics(s, series{`state{state="idle"}`: 1, "state": 1, "ready": 1, "api_rate_limit_remaining": float64(4900 - len(answered))})
-	if got["time_to_ready_seconds"] < 1 {
-		t.Errorf("the time to ready is %v s, though a rate limit alone took 1 s", got["time_to_ready_seconds"])
-	}
+	awaitMetrics(s, series{`state{state="idle"}`: 1, "state": 1, "ready": 1, "api_rate_limit_remaining": float64(4900 - len(answered))})
+	s.Await("a time to ready that includes the rate limit's second", func() bool { return scrape(s)["time_to_ready_seconds"] >= 1 })
 }
 
 func TestMetricsCountJobsRestartsAndOrphans(t *testing.T) {
