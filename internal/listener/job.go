@@ -81,12 +81,12 @@ func (t *jobTracker) onLine(now time.Time, line string, event Event) {
 		t.onLineBetweenJobs(now, line, event)
 	case event.Kind == JobEnded:
 		t.onResult(now, event.Result)
-	case event.Kind == JobStarted && t.workerIsGone():
-		t.end(ResultUnknown)
-		t.onLineBetweenJobs(now, line, event)
 	case event.Kind == JobStarted && !t.job.announced:
 		t.job.announced = true
 		t.emit(Event{Kind: JobNamed, Text: event.Text})
+	case event.Kind == JobStarted && t.workerIsGone():
+		t.end(ResultUnknown)
+		t.onLineBetweenJobs(now, line, event)
 	case len(t.echoes) < maxEchoes:
 		t.echoes = append(t.echoes, line)
 	}

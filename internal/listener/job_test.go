@@ -96,6 +96,17 @@ func TestLateAnnouncementNamesTheJob(t *testing.T) {
 	r.want(started(""), Event{Kind: JobNamed, Text: "a"})
 }
 
+func TestAnnouncementAfterTheWorkerIsNoSecondJob(t *testing.T) {
+	r := newJobRig(t)
+	r.workerStarts()
+	r.pass(idleInterval)
+	r.workerExits()
+	r.prints("Running job: a")
+	r.prints("Job a completed with result: Succeeded")
+	r.pass(workerWait)
+	r.want(started(""), Event{Kind: JobNamed, Text: "a"}, ended("Succeeded"))
+}
+
 func TestWorkerThatCameAndWentUnseen(t *testing.T) {
 	r := newJobRig(t)
 	r.prints("Running job: a")
