@@ -74,7 +74,7 @@ func (s *stage) narrate(text string) { _, _ = fmt.Fprintf(s.out, "\n== %s\n", te
 
 func (s *stage) outageThenJob(ctx context.Context) error {
 	s.narrate("An ephemeral runner starts while GitHub answers 503. It retries, alive but not ready.")
-	s.github.Inject(sim.To(sim.GenerateJITConfig), 2, sim.Status(http.StatusServiceUnavailable, "Service Unavailable"))
+	endOutage := s.github.Inject(sim.To(sim.GenerateJITConfig), sim.Always, sim.Status(http.StatusServiceUnavailable, "Service Unavailable"))
 	p, err := s.start(ctx, sim.PAT)
 	if err != nil {
 		return err
@@ -88,7 +88,8 @@ func (s *stage) outageThenJob(ctx context.Context) error {
 		return err
 	}
 
-	s.narrate("GitHub recovers at the third attempt. The runner turns ready once it listens.")
+	s.narrate("GitHub recovers. The next attempt works, and the runner turns ready once it listens.")
+	endOutage()
 	if err := p.relayUntil("Listening for Jobs", "status=ready"); err != nil {
 		return err
 	}
