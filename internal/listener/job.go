@@ -168,10 +168,10 @@ func (t *jobTracker) interval() time.Duration {
 	}
 }
 
-// onOrderlyExit ends a job that the listener saw through. After any other exit it counts as lost.
-func (t *jobTracker) onOrderlyExit() {
+// onExit ends the job if the listener saw it through, which only an orderly exit shows.
+func (t *jobTracker) onExit(exit proc.Exit, terminated bool) {
 	switch {
-	case t.job == nil:
+	case t.job == nil || !ExitedInOrder(exit, terminated):
 	case t.job.result != "":
 		t.end(t.job.result)
 	case t.job.alive != nil && !t.job.alive():

@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/runner-init/runner-init/internal/proc"
 )
 
 // jobRig is a tracker with a clock and a process table that the test moves.
@@ -124,17 +126,28 @@ func TestWorkerThatNeverComes(t *testing.T) {
 	r.want(Event{Kind: JobAbandoned})
 }
 
-func TestOrderlyExitEndsAJobWhoseWorkerHasGone(t *testing.T) {
-	r := newJobRig(t)
-	r.prints("Running job: a")
-	r.workerStarts()
-	r.pass(expectedInterval)
-	r.onOrderlyExit()
-	r.want(started("a"))
+func TestOnlyAnOrderlyExitEndsAJobWhoseWorkerHasGone(t *testing.T) {
+	for _, c := range []struct {
+		exit       proc.Exit
+		terminated bool
+		want       []Event
+	}{
+		{proc.Exit{}, false, []Event{ended(ResultUnknown)}},
+		{proc.Exit{Code: 143}, true, []Event{ended(ResultUnknown)}},
+		{proc.Exit{Code: 143}, false, nil},
+		{proc.Exit{Code: 2}, false, nil},
+	} {
+		r := newJobRig(t)
+		r.prints("Running job: a")
+		r.workerStarts()
+		r.pass(expectedInterval)
+		r.onExit(c.exit, c.terminated)
+		r.want(started("a"))
 
-	r.workerExits()
-	r.onOrderlyExit()
-	r.want(ended(ResultUnknown))
+		r.workerExits()
+		r.onExit(c.exit, c.terminated)
+		r.want(c.want...)
+	}
 }
 
 func TestOrderlyExitVouchesForOneResultOnly(t *testing.T) {
@@ -145,7 +158,7 @@ func TestOrderlyExitVouchesForOneResultOnly(t *testing.T) {
 		r := newJobRig(t)
 		r.prints("Running job: " + name)
 		r.prints("Job " + name + " completed with result: Canceled")
-		r.onOrderlyExit()
+		r.onExit(proc.Exit{Code: 143}, true)
 		r.want(started("a"), ended(want))
 	}
 }

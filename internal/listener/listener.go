@@ -237,9 +237,7 @@ func (l *Listener) sawOOMKill() bool {
 
 func (l *Listener) conclude(ctx context.Context, exited Event) {
 	close(l.ended)
-	if ExitedInOrder(exited.Exit, l.signalled) {
-		l.jobs.onOrderlyExit()
-	}
+	l.jobs.onExit(exited.Exit, l.signalled)
 	l.unfollow()
 	exited.OutOfMemory = !exited.Exit.Success() && l.sawOOMKill()
 	// The update script is a leftover too, and has to finish.
