@@ -71,10 +71,7 @@ func TestSystemCAOutsideTheBundleIsTrusted(t *testing.T) {
 	t.Parallel()
 	each(t, map[string]string{"a bundle without it": string(harness.New(t).GitHub.CA()), "an empty bundle": ""}, func(t *testing.T, bundle string) {
 		r := harness.NewWith(t, sim.Options{TLS: true})
-		folder := t.TempDir()
-		if err := os.WriteFile(filepath.Join(folder, "ca.pem"), r.GitHub.CA(), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		folder := filepath.Dir(r.File("certs/ca.pem", string(r.GitHub.CA())))
 		s := r.Start(ephemeralPAT.With(harness.Env{"SSL_CERT_FILE": r.File("bundle.pem", bundle), "SSL_CERT_DIR": folder}))
 		s.AwaitReady()
 		if got := s.Status().RegistrationAttempts; got != 1 {
