@@ -6,7 +6,7 @@ bench: build ## Measure the release build against its targets (FIGURES='start|ex
 storm = CGO_ENABLED=0 go run -trimpath ./e2e/storm -binary bin/runner-init
 
 storm: build ## Put 1,000 runner lives through faults (SEED, LIVES and RUNNERS change it)
-	$(storm) -seed $(or $(SEED),1) -lives $(or $(LIVES),1000) -runners $(or $(RUNNERS),200)
+	$(storm) $(if $(SEED),-seed $(SEED)) $(if $(LIVES),-lives $(LIVES)) $(if $(RUNNERS),-runners $(RUNNERS))
 
 storm-ci: build ## Put 50 runners through a minute of faults, with a fixed seed
 	$(storm) -seed 1 -lives 150 -runners 50
