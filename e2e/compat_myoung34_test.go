@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // viaMyoung34 is that image's usual settings, with the work folder moved from /_work. They allow root unasked.

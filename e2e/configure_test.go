@@ -12,7 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // dnsFailure is how configure ends when the cluster's DNS is not up yet.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // A dockerStandIn returns the settings that lead to it, and the function that brings it up.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // cancelTime stands for the 11 to 17 s that the real listener takes to cancel a job.

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
-	"github.com/runner-init/runner-init/internal/sim/samples"
+	"github.com/runner-init/runner-init/e2e/sim"
+	"github.com/runner-init/runner-init/e2e/sim/samples"
 )
 
 // files is a runner's identity, by file name.

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // hook writes a script such as "pre-start.d/10-first", and returns the setting that finds it.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
-	"github.com/runner-init/runner-init/internal/sim/wire"
+	"github.com/runner-init/runner-init/e2e/sim"
+	"github.com/runner-init/runner-init/e2e/sim/wire"
 )
 
 // actions/runner#4726: GitHub drops an idle runner, and the listener's exit 0 looks like success.

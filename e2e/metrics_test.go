@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // series maps a name with its labels, less the common prefix, to its value.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 var namedCI1 = harness.Env{"RUNNER_NAME": "ci-1"}

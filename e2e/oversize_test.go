@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // wantBoundedMemory allows far more than the supervisor needs, even under the

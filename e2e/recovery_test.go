@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 func TestListenerIsRelaunchedAfterACrash(t *testing.T) {

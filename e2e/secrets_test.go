@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // plantedSecrets returns all that GitHub has issued or been shown, and a telling line of the App's key.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/runner-init/runner-init/internal/sim/wire"
+	"github.com/runner-init/runner-init/e2e/sim/wire"
 )
 
 // writeScript writes an executable shell script, with the folders that it needs.

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // The user that these tests have the supervisor drop to. It needs no passwd entry.

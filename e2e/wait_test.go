@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // startFailing returns a supervisor whose registration fails until mend is called.

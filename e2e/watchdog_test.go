@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
-	"github.com/runner-init/runner-init/internal/sim/samples"
+	"github.com/runner-init/runner-init/e2e/sim"
+	"github.com/runner-init/runner-init/e2e/sim/samples"
 )
 
 func offlineAfter(timeout string) harness.Env {

@@ -10,7 +10,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/runner-init/runner-init/internal/listener"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/tidy"
 )
 
@@ -178,28 +178,28 @@ func (classifier) unanswered(what, host string, err error) *Error {
 
 // failedCommand classifies a failure of "configure" or "remove".
 func (c classifier) failedCommand(command string, err error) *Error {
-	failure, ok := errors.AsType[*listener.CommandError](err)
+	failure, ok := errors.AsType[*runner.CommandError](err)
 	if !ok {
 		return detail(err)
 	}
 	e := &Error{Kind: Rejected, Err: failure}
 	switch failure.Fault {
-	case listener.FaultHTTP:
+	case runner.FaultHTTP:
 		return c.answered(answer{what: command, role: roleToken, status: failure.Status, message: failure.Body, requestID: failure.RequestID})
-	case listener.FaultTLS:
+	case runner.FaultTLS:
 		e.Err = fmt.Errorf("the listener does not trust %s: %w", c.target.host, failure)
 		e.Input, e.Advice = InputCAFile, adviceUntrusted
-	case listener.FaultNameTaken:
+	case runner.FaultNameTaken:
 		e.Kind, e.nameTaken = Transient, true
-	case listener.FaultUnknownGroup:
+	case runner.FaultUnknownGroup:
 		e.Input, e.Advice = InputGroup, "Name a runner group that exists"
-	case listener.FaultBadInput:
+	case runner.FaultBadInput:
 		e.Input, e.Advice = InputTarget, "Check the address and the token"
-	case listener.FaultDeprecated:
+	case runner.FaultDeprecated:
 		e.Kind, e.Advice = Deprecated, adviceDeprecated
-	case listener.FaultLocal:
+	case runner.FaultLocal:
 		e.Kind, e.Input, e.Advice = LocalFault, InputHome, adviceHome
-	case listener.FaultUnknown:
+	case runner.FaultUnknown:
 		e.Kind, e.Advice = Transient, adviceNetwork
 	}
 	return e

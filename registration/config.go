@@ -13,7 +13,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/runner-init/runner-init/internal/listener"
+	"github.com/runner-init/runner-init/internal/runner"
 )
 
 // Method is the way in which a runner is registered.
@@ -92,7 +92,7 @@ func (c Config) withDefaults() Config {
 	c.DefaultName = fitName(c.DefaultName)
 	c.APIURL = cmp.Or(c.APIURL, c.Target.APIURL())
 	c.Ephemeral = c.Ephemeral || c.Method == MethodJIT
-	c.WorkDir = cmp.Or(c.WorkDir, listener.DefaultWorkFolder)
+	c.WorkDir = cmp.Or(c.WorkDir, runner.DefaultWorkFolder)
 	c.RegisterTimeout = cmp.Or(c.RegisterTimeout, 5*time.Minute)
 	c.AttemptTimeout = cmp.Or(c.AttemptTimeout, time.Minute)
 	c.SettleTimeout = cmp.Or(c.SettleTimeout, 3*time.Second)
@@ -129,7 +129,7 @@ func (c Config) faults() []error {
 		input   Input
 		problem string
 	}{
-		{c.Home == "", InputHome, "is not set; name the folder that holds " + listener.Program},
+		{c.Home == "", InputHome, "is not set; name the folder that holds " + runner.Program},
 		{makesRunner && c.Target.IsZero(), InputTarget, "is not set; " + targetHelp},
 		{kind != NoCredentials && *c.Credentials.secret == nil, InputCredentials, "has no secret"},
 		{kind == AppCredentials && c.Credentials.appID == "", InputCredentials, "has no App id"},

@@ -6,7 +6,7 @@ import (
 	"net/http"
 
 	"github.com/runner-init/runner-init/internal/identity"
-	"github.com/runner-init/runner-init/internal/listener"
+	"github.com/runner-init/runner-init/internal/runner"
 )
 
 // configure registers through the listener's own command. A refused token is
@@ -70,7 +70,7 @@ func (r *Registrar) runConfigure(ctx context.Context, target Target, token strin
 	c := r.config
 	settling, cancel := r.settling(ctx)
 	defer cancel()
-	err := r.listener.Configure(settling, listener.Options{
+	err := r.listener.Configure(settling, runner.Options{
 		URL:             target.String(),
 		Name:            r.name,
 		Group:           c.Group,
@@ -91,7 +91,7 @@ func (r *Registrar) runConfigure(ctx context.Context, target Target, token strin
 	failure := &Error{
 		Kind:   Transient,
 		Err:    fmt.Errorf("configure exited with code 0 but left no valid registration: %w", invalid),
-		Advice: "Read the newest log in the runner's " + listener.DiagFolder + " folder",
+		Advice: "Read the newest log in the runner's " + runner.DiagFolder + " folder",
 	}
 	if err != nil {
 		failure = r.commandFailure(ctx, "configure", err)

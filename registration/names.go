@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/runner-init/runner-init/internal/listener"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/tidy"
 )
 
@@ -48,7 +48,7 @@ func (c Config) allLabels() []string {
 	if c.NoDefaultLabels {
 		return distinct(c.Labels)
 	}
-	return distinct(slices.Concat(listener.DefaultLabels(), c.Labels))
+	return distinct(slices.Concat(runner.DefaultLabels(), c.Labels))
 }
 
 // fitName cuts a default name that is too long. The hash keeps names apart that

@@ -15,8 +15,8 @@ import (
 
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/identity"
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/trust"
 )
 
@@ -24,7 +24,7 @@ import (
 // can be called from any goroutine, and take turns.
 type Registrar struct {
 	config   Config
-	listener listener.Installation
+	listener runner.Installation
 	home     identity.Place
 
 	mu     sync.Mutex
@@ -79,7 +79,7 @@ func New(config Config) (*Registrar, error) {
 	dir := homefs.Dir{Path: home, Owner: owner}
 	return &Registrar{
 		config:   config,
-		listener: listener.Installation{Home: dir, Env: config.Env},
+		listener: runner.Installation{Home: dir, Env: config.Env},
 		home:     identity.Place{Dir: dir},
 		client:   api,
 		name:     config.requestedName(),

@@ -8,8 +8,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/output"
+	"github.com/runner-init/runner-init/internal/runner"
 )
 
 // lingerLimit bounds all that follows the last event: output, callbacks, and work that was cut off.
@@ -29,8 +29,8 @@ type loop struct {
 	background sync.WaitGroup
 	task       task
 
-	listener       *listener.Listener
-	startScript    listener.StartScript
+	listener       *runner.Listener
+	startScript    runner.StartScript
 	stdout, stderr io.Writer
 	queues         []*output.Queue
 	notifier       notifier

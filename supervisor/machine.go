@@ -7,7 +7,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/runner-init/runner-init/health"
-	"github.com/runner-init/runner-init/internal/listener"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/registration"
 )
 
@@ -66,7 +66,7 @@ type listenerRun struct {
 	faultText string
 
 	// result is that of the last job that was seen through.
-	result   listener.Result
+	result   runner.Result
 	resultAt time.Time
 	// cancelled means that we had the job cancelled, and interrupted that a job did not get to finish.
 	cancelled, interrupted bool
@@ -148,7 +148,7 @@ func (m *machine) handle(e event) {
 		m.onLaunchFailed(e)
 	case heard:
 		if m.run.alive {
-			m.onHeard(listener.Event(e))
+			m.onHeard(runner.Event(e))
 		}
 	case updateInstalled:
 		if m.phase == phaseInstalling {

@@ -5,8 +5,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/metrics"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/registration"
 )
 
@@ -28,7 +28,7 @@ type (
 	}
 	launchFailed struct{ failure *Error }
 	// heard comes from the running listener.
-	heard           listener.Event
+	heard           runner.Event
 	updateInstalled struct{}
 	// withdrawn is the result of removing the registration of a running listener.
 	withdrawn struct {
@@ -97,7 +97,7 @@ type (
 	reportJobStart struct{ name string }
 	reportJobEnd   struct {
 		name     string
-		result   listener.Result
+		result   runner.Result
 		duration time.Duration
 	}
 )

@@ -6,8 +6,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/runner-init/runner-init/health"
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/metrics"
+	"github.com/runner-init/runner-init/internal/runner"
 )
 
 const (
@@ -32,49 +32,49 @@ const (
 	faultStalled
 )
 
-func (m *machine) onHeard(e listener.Event) {
+func (m *machine) onHeard(e runner.Event) {
 	switch e.Kind {
-	case listener.Versioned:
+	case runner.Versioned:
 		m.status.Runner.Version = e.Text
-	case listener.Listening:
+	case runner.Listening:
 		m.onListening()
-	case listener.Logged:
+	case runner.Logged:
 		m.run.lastWrite = m.now
-	case listener.Polled:
+	case runner.Polled:
 		m.onPollLogged()
-	case listener.Answered:
+	case runner.Answered:
 		m.onHeartbeat()
-	case listener.JobStarted:
+	case runner.JobStarted:
 		m.onJobStarted(e)
-	case listener.JobNamed:
+	case runner.JobNamed:
 		if job := m.status.Job; job != nil {
 			m.status.Job = &health.Job{Name: e.Text, Started: job.Started}
 		}
-	case listener.JobEnded:
+	case runner.JobEnded:
 		m.onJobEnded(e)
-	case listener.JobAbandoned:
+	case runner.JobAbandoned:
 		m.onJobAbandoned()
-	case listener.JobLost:
+	case runner.JobLost:
 		if m.servesOneJob() && m.isWatched() {
 			m.dismissFor(faultJobLost, "the runner's one job was lost on its way, which used up the registration")
 		}
-	case listener.Updating:
+	case runner.Updating:
 		if m.isWatched() {
 			m.enter(phaseDownloading, downloadLimit)
 		}
-	case listener.UpdateEnded:
+	case runner.UpdateEnded:
 		if m.phase == phaseDownloading {
 			m.enter(phaseDownloaded, leaveLimit)
 		}
-	case listener.Troubled:
+	case runner.Troubled:
 		m.status.LastError = e.Text
-	case listener.Conflicted:
+	case runner.Conflicted:
 		m.onConflict(e.Text)
-	case listener.Deleted:
+	case runner.Deleted:
 		m.onFatalLine(faultDeleted, e.Text)
-	case listener.Deprecated:
+	case runner.Deprecated:
 		m.onFatalLine(faultDeprecated, e.Text)
-	case listener.Exited:
+	case runner.Exited:
 		m.onExit(e)
 	}
 }
@@ -106,7 +106,7 @@ func (m *machine) onFatalLine(f fault, text string) {
 	}
 }
 
-func (m *machine) onJobStarted(e listener.Event) {
+func (m *machine) onJobStarted(e runner.Event) {
 	m.noteContact()
 	m.status.Job = &health.Job{Name: e.Text, Started: m.now}
 	m.do(reportJobStart{e.Text})
@@ -128,7 +128,7 @@ func (m *machine) onJobStarted(e listener.Event) {
 	}
 }
 
-func (m *machine) onJobEnded(e listener.Event) {
+func (m *machine) onJobEnded(e runner.Event) {
 	// A job that got a result of its own was in time, whatever was on its way to it.
 	if e.Result.MayBeCutShort() && (m.run.cancelled || m.run.fault == faultDeleted) {
 		m.run.interrupted = true
@@ -156,7 +156,7 @@ func (m *machine) onJobAbandoned() {
 	m.afterJob()
 }
 
-func (m *machine) closeJob(result listener.Result) {
+func (m *machine) closeJob(result runner.Result) {
 	if job := m.status.Job; job != nil {
 		m.do(reportJobEnd{name: job.Name, result: result, duration: m.now.Sub(job.Started)})
 	}

@@ -10,8 +10,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/runner-init/runner-init/health"
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/seeded"
 	"github.com/runner-init/runner-init/internal/settings"
 	"github.com/runner-init/runner-init/registration"
@@ -106,36 +106,36 @@ func (w *world) moves() []func() {
 	add(4, true, func() { w.pass(pick(w.T, "wait", time.Second, 6*time.Second, time.Minute, 4*time.Minute, 2*time.Hour)) })
 	add(1, true, func() { pick(w.T, "signal", w.askToStop, w.askToStop, w.abort)() })
 	add(20, w.task != nil, w.answerTask)
-	add(20, l.alive && !l.listening, func() { l.listening, l.lastProof = true, w.now; w.hear(listener.Event{Kind: listener.Listening}) })
+	add(20, l.alive && !l.listening, func() { l.listening, l.lastProof = true, w.now; w.hear(runner.Event{Kind: runner.Listening}) })
 	add(3, l.alive && l.listening && !l.inJob, func() {
 		l.logsPolls, l.lastProof = true, w.now
-		w.hear(listener.Event{Kind: listener.Polled})
-		w.hear(listener.Event{Kind: listener.Answered})
+		w.hear(runner.Event{Kind: runner.Polled})
+		w.hear(runner.Event{Kind: runner.Answered})
 	})
 	add(6, l.alive && l.listening && !l.inJob, func() {
 		l.inJob = true
-		w.hear(listener.Event{Kind: listener.JobStarted, TooLate: l.signalled})
+		w.hear(runner.Event{Kind: runner.JobStarted, TooLate: l.signalled})
 	})
 	add(6, l.alive && l.inJob, w.endJob)
 	add(4, l.alive, func() {
-		w.hear(listener.Event{Kind: pick(w.T, "line", listener.Logged, listener.JobLost, listener.Updating, listener.UpdateEnded,
-			listener.Troubled, listener.Conflicted, listener.Deleted, listener.Deprecated)})
+		w.hear(runner.Event{Kind: pick(w.T, "line", runner.Logged, runner.JobLost, runner.Updating, runner.UpdateEnded,
+			runner.Troubled, runner.Conflicted, runner.Deleted, runner.Deprecated)})
 	})
 	add(4, l.alive, w.exit)
 	return moves
 }
 
-func (w *world) hear(e listener.Event) { w.send(heard(e)) }
+func (w *world) hear(e runner.Event) { w.send(heard(e)) }
 
 func (w *world) endJob() {
 	w.listener.inJob, w.listener.lastProof = false, w.now
-	result := pick(w.T, "result", "Succeeded", "Failed", listener.ResultCanceled, "")
+	result := pick(w.T, "result", "Succeeded", "Failed", runner.ResultCanceled, "")
 	if result == "" {
-		w.hear(listener.Event{Kind: listener.JobAbandoned})
+		w.hear(runner.Event{Kind: runner.JobAbandoned})
 		return
 	}
 	w.jobsDone++
-	w.hear(listener.Event{Kind: listener.JobEnded, Result: result})
+	w.hear(runner.Event{Kind: runner.JobEnded, Result: result})
 }
 
 func (w *world) exit() {
@@ -144,7 +144,7 @@ func (w *world) exit() {
 	if exit.Code < 0 {
 		exit.Signal = syscall.SIGKILL
 	}
-	w.hear(listener.Event{Kind: listener.Exited, Exit: exit})
+	w.hear(runner.Event{Kind: runner.Exited, Exit: exit})
 }
 
 func (w *world) answerTask() {

@@ -7,8 +7,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/metrics"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
 	"github.com/runner-init/runner-init/internal/tidy"
 )
@@ -24,7 +24,7 @@ const (
 
 const (
 	adviceNothing = "Nothing needs doing"
-	adviceLog     = "Read the listener's output above, and its log in " + listener.DiagFolder
+	adviceLog     = "Read the listener's output above, and its log in " + runner.DiagFolder
 	adviceMemory  = "Raise the container's memory limit"
 	adviceNetwork = "Check the network between the runner and GitHub, and GitHub's status page"
 )
@@ -52,7 +52,7 @@ const (
 )
 
 // onExit is the table of the ways in which a listener ends.
-func (m *machine) onExit(e listener.Event) {
+func (m *machine) onExit(e runner.Event) {
 	m.noteExit(e)
 	run, code := m.run, e.Exit.Code
 	switch {
@@ -63,31 +63,31 @@ func (m *machine) onExit(e listener.Event) {
 		m.finish(m.interruption())
 	case m.oneJobIsDone():
 		m.afterOneJob(e)
-	case run.fault == faultDeprecated || code == listener.ExitDeprecated:
+	case run.fault == faultDeprecated || code == runner.ExitDeprecated:
 		m.finish(because(VersionDeprecated, "Use an image with a current runner, or allow it to update itself",
 			"GitHub refuses runner %s: %s", m.versionName(), run.faultText))
 	case run.fault == faultStalled:
 		m.finish(because(ListenerStalled, adviceNetwork, "%s", run.faultText))
 	case run.fault == faultFrozen:
 		m.recoverFrom(metrics.Frozen, because(ListenerStalled, "Check the node's load, and the volume that holds the runner's home", "%s", run.faultText), nextLaunch)
-	case run.fault == faultConflict || code == listener.ExitConflict:
+	case run.fault == faultConflict || code == runner.ExitConflict:
 		m.afterConflict()
 	case run.fault == faultJobLost:
 		m.afterLoss(metrics.JobLost, run.faultText)
 	case run.fault == faultDeleted:
 		m.afterLoss(metrics.RegistrationLost, "the listener says that its registration is gone")
-	case code == listener.ExitDone:
+	case code == runner.ExitDone:
 		m.afterLoss(metrics.RegistrationLost, "the listener exited with code 0 though no stop was asked for and its work was not done, as it does when its registration is gone")
-	case code == listener.ExitFatal:
+	case code == runner.ExitFatal:
 		m.finish(m.listenerFailure())
-	case listener.ExitedToUpdate(e.Exit):
+	case runner.ExitedToUpdate(e.Exit):
 		m.awaitUpdate(nextLaunch)
 	default:
 		m.recoverFrom(metrics.Crash, m.listenerFailure(), nextLaunch)
 	}
 }
 
-func (m *machine) noteExit(e listener.Event) {
+func (m *machine) noteExit(e runner.Event) {
 	run := &m.run
 	// A frozen listener looks ready for minutes, so only its heartbeats count for it.
 	healthyUntil := run.quietSince
@@ -111,7 +111,7 @@ func (m *machine) noteExit(e listener.Event) {
 	}
 	// A listener that fails in a job cancels it first, in the same words as for a user's cancellation.
 	justCancelled := run.result.MayBeCutShort() && m.now.Sub(run.resultAt) < leaveLimit
-	if justCancelled && !run.interrupted && !listener.ExitedInOrder(e.Exit, m.phase >= phaseDismissed) {
+	if justCancelled && !run.interrupted && !runner.ExitedInOrder(e.Exit, m.phase >= phaseDismissed) {
 		run.interrupted, run.result = true, ""
 		m.status.JobsCompleted--
 	}
@@ -136,13 +136,13 @@ func (m *machine) notingMemory(outcome *Error) *Error {
 	return outcome
 }
 
-func (m *machine) afterOneJob(e listener.Event) {
+func (m *machine) afterOneJob(e runner.Event) {
 	// Only after a job that plainly ended is the runner sure to be gone from GitHub.
-	m.recovery.keepRegistration = e.Exit.Success() && m.run.result != listener.ResultUnknown && m.runner.Ephemeral
+	m.recovery.keepRegistration = e.Exit.Success() && m.run.result != runner.ResultUnknown && m.runner.Ephemeral
 	switch {
 	case m.policy.maxJobs != 0 && m.status.JobsCompleted >= m.policy.maxJobs:
 		m.finish(m.notingMemory(because(JobCompleted, adviceNothing, "the job ended with the result %s", m.run.result)))
-	case listener.ExitedToUpdate(e.Exit):
+	case runner.ExitedToUpdate(e.Exit):
 		m.awaitUpdate(nextRecycle)
 	default:
 		m.run, m.recovery.next = listenerRun{}, nextRecycle
@@ -267,6 +267,6 @@ func (m *machine) afterUpdate() {
 	m.recoverFrom(metrics.RepeatedUpdate, &Error{
 		Reason: ListenerFailed,
 		Err:    errors.New("the runner keeps updating itself without leaving version " + m.status.Runner.Version),
-		Advice: "Read SelfUpdate-*.log in " + listener.DiagFolder + ", or use an image with a current runner",
+		Advice: "Read SelfUpdate-*.log in " + runner.DiagFolder + ", or use an image with a current runner",
 	}, m.recovery.next)
 }

@@ -7,8 +7,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
 	"github.com/runner-init/runner-init/registration"
 )
@@ -186,7 +186,7 @@ func (m *machine) kill() {
 
 // onUnkillable never recovers: a second listener must not join one that is stuck in the kernel.
 func (m *machine) onUnkillable() {
-	m.noteExit(listener.Event{Exit: proc.Exit{Code: -1, Signal: syscall.SIGKILL}})
+	m.noteExit(runner.Event{Exit: proc.Exit{Code: -1, Signal: syscall.SIGKILL}})
 	if m.stopping() {
 		m.finish(m.stopOutcome())
 	} else {

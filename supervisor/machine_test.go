@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/health"
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/registration"
 )
 
@@ -28,7 +28,7 @@ func listening(t *testing.T, adjust func(*policy)) *script {
 	}
 	s := &script{T: t, machine: newMachine(p), clock: time.Unix(1e9, 0)}
 	s.send(started{}, prepared{}, registered{runner: registration.Runner{ID: 1, Ephemeral: p.ephemeral}})
-	s.hear(listener.Listening, listener.Polled)
+	s.hear(runner.Listening, runner.Polled)
 	return s
 }
 
@@ -44,13 +44,13 @@ func (s *script) send(events ...event) {
 	}
 }
 
-func (s *script) hear(kinds ...listener.Kind) {
+func (s *script) hear(kinds ...runner.Kind) {
 	for _, kind := range kinds {
 		s.send(heard{Kind: kind})
 	}
 }
 
-func (s *script) exits(code int) { s.send(heard{Kind: listener.Exited, Exit: proc.Exit{Code: code}}) }
+func (s *script) exits(code int) { s.send(heard{Kind: runner.Exited, Exit: proc.Exit{Code: code}}) }
 
 func (s *script) pass(d time.Duration) {
 	end := s.clock.Add(d)
@@ -80,9 +80,9 @@ func TestHealthyRunnerAndLongJobAreNeverTouched(t *testing.T) {
 	for range 1000 {
 		s.pass(165 * time.Second) // One poll in each round is lost.
 		s.wantPhase(phaseIdle)
-		s.hear(listener.Answered)
+		s.hear(runner.Answered)
 	}
-	s.hear(listener.JobStarted)
+	s.hear(runner.JobStarted)
 	s.pass(5 * 24 * time.Hour)
 	s.wantPhase(phaseBusy)
 }
@@ -91,7 +91,7 @@ func TestOutageIsRiddenOutForTwelveTimeouts(t *testing.T) {
 	s := listening(t, nil)
 	for minute := 1; minute < 60; minute++ {
 		s.pass(time.Minute)
-		s.hear(listener.Logged)
+		s.hear(runner.Logged)
 		s.wantPhase(map[bool]phase{true: phaseIdle, false: phaseDeaf}[minute < 3])
 	}
 	s.pass(time.Minute)
@@ -106,7 +106,7 @@ func TestFrozenListenerIsNeverForgivenForLookingReady(t *testing.T) {
 		s.wantPhase(phaseDismissed)
 		s.exits(143)
 		s.pass(longestPause)
-		s.hear(listener.Listening, listener.Polled)
+		s.hear(runner.Listening, runner.Polled)
 	}
 	s.wantReason(ListenerStalled)
 }
@@ -117,7 +117,7 @@ func TestHealthyMinuteResetsTheRestarts(t *testing.T) {
 		s.pass(healthyTime)
 		s.exits(2)
 		s.pass(firstPause)
-		s.hear(listener.Listening)
+		s.hear(runner.Listening)
 	}
 	if s.launches != 11 || s.status.State != health.Idle {
 		t.Errorf("%s after %d launches, want idle after 11", s.status.Summary(), s.launches)
@@ -130,7 +130,7 @@ func TestPausedContainerGetsTimeToShowItsHeartbeat(t *testing.T) {
 	s.send(tick{}, tick{})
 	s.pass(time.Minute)
 	s.wantPhase(phaseDeaf)
-	s.hear(listener.Answered)
+	s.hear(runner.Answered)
 	s.wantPhase(phaseIdle)
 }
 
@@ -145,9 +145,9 @@ func TestConnectingEndsEvenWithoutTheWatchdog(t *testing.T) {
 
 func TestFailedUpdateReturnsToService(t *testing.T) {
 	s := listening(t, nil)
-	s.hear(listener.Updating)
+	s.hear(runner.Updating)
 	s.pass(10 * time.Minute)
-	s.hear(listener.Answered, listener.Troubled, listener.UpdateEnded)
+	s.hear(runner.Answered, runner.Troubled, runner.UpdateEnded)
 	s.wantPhase(phaseDownloaded)
 	s.pass(leaveLimit)
 	s.wantPhase(phaseIdle)
@@ -155,7 +155,7 @@ func TestFailedUpdateReturnsToService(t *testing.T) {
 
 func TestEphemeralRunnerWhoseWorkerNeverCameRegistersAgain(t *testing.T) {
 	s := listening(t, func(p *policy) { p.ephemeral = true })
-	s.hear(listener.JobStarted, listener.JobAbandoned)
+	s.hear(runner.JobStarted, runner.JobAbandoned)
 	s.exits(143)
 	s.wantPhase(phaseRegistering)
 }
@@ -163,7 +163,7 @@ func TestEphemeralRunnerWhoseWorkerNeverCameRegistersAgain(t *testing.T) {
 func TestCancelledJobIsDoneOnlyIfTheListenerEndsInOrder(t *testing.T) {
 	for code, want := range map[int]Reason{0: JobCompleted, 4: JobCompleted, 103: JobCompleted, 1: JobInterrupted, 143: JobInterrupted} {
 		s := listening(t, func(p *policy) { p.ephemeral = true })
-		s.send(heard{Kind: listener.JobStarted}, heard{Kind: listener.JobEnded, Result: listener.ResultCanceled})
+		s.send(heard{Kind: runner.JobStarted}, heard{Kind: runner.JobEnded, Result: runner.ResultCanceled})
 		s.exits(code)
 		s.wantReason(want)
 	}
@@ -171,7 +171,7 @@ func TestCancelledJobIsDoneOnlyIfTheListenerEndsInOrder(t *testing.T) {
 
 func TestJobThatArrivesTooLateIsNamedAndEarnsAnotherRemoval(t *testing.T) {
 	s := listening(t, nil)
-	s.send(stopAsked{}, withdrawn{failure: "timed out"}, heard{Kind: listener.JobStarted, TooLate: true})
+	s.send(stopAsked{}, withdrawn{failure: "timed out"}, heard{Kind: runner.JobStarted, TooLate: true})
 	s.pass(25 * time.Second)
 	s.exits(143)
 	s.send(finished{})

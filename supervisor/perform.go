@@ -11,8 +11,8 @@ import (
 
 	"github.com/runner-init/runner-init/internal/hooks"
 	"github.com/runner-init/runner-init/internal/identity"
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/registration"
 )
 
@@ -72,21 +72,21 @@ func (a launch) perform(l *loop) {
 }
 
 func (a launch) start(l *loop) *Error {
-	runner, err := registration.Verify(l.config.Home)
+	found, err := registration.Verify(l.config.Home)
 	if err != nil {
 		return l.config.explain(err)
 	}
-	if runner.ID != a.runnerID {
+	if found.ID != a.runnerID {
 		return because(RunnerConfigInvalid, "Keep jobs and other runners from writing to the runner's home",
-			"the files in %s name runner %d, and no longer %d", l.config.Home, runner.ID, a.runnerID)
+			"the files in %s name runner %d, and no longer %d", l.config.Home, found.ID, a.runnerID)
 	}
-	l.listener, err = l.plan.Listener.Start(l.life, listener.Launch{
+	l.listener, err = l.plan.Listener.Start(l.life, runner.Launch{
 		Once:      a.once,
 		Heartbeat: l.config.OfflineTimeout > 0,
 		Stdout:    l.stdout,
 		Stderr:    l.stderr,
 		Init:      l.host.init,
-		Emit:      func(e listener.Event) { l.post(heard(e)) },
+		Emit:      func(e runner.Event) { l.post(heard(e)) },
 	})
 	switch {
 	case err == nil:

@@ -13,10 +13,10 @@ import (
 	"github.com/runner-init/runner-init/health"
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/hooks"
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/metrics"
 	"github.com/runner-init/runner-init/internal/preflight"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
 	"github.com/runner-init/runner-init/registration"
 )
@@ -96,9 +96,9 @@ func planFor(c Config) preflight.Plan {
 		}
 	}
 	plan := preflight.Plan{
-		Listener:    listener.Installation{Home: home},
+		Listener:    runner.Installation{Home: home},
 		AssetsDir:   c.AssetsDir,
-		WorkPath:    listener.WorkPath(c.Home, c.WorkDir),
+		WorkPath:    runner.WorkPath(c.Home, c.WorkDir),
 		AllowRoot:   c.AllowRoot,
 		MinFreeDisk: c.MinFreeDisk,
 		CAFile:      c.CAFile,

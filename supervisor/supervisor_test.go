@@ -17,8 +17,8 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/runner-init/runner-init/e2e/harness"
+	"github.com/runner-init/runner-init/e2e/sim"
 	"github.com/runner-init/runner-init/health"
-	"github.com/runner-init/runner-init/internal/sim"
 	"github.com/runner-init/runner-init/registration"
 	"github.com/runner-init/runner-init/supervisor"
 )

@@ -16,8 +16,8 @@ import (
 
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/identity"
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
 	"github.com/runner-init/runner-init/registration"
 )
@@ -40,7 +40,7 @@ func (c Config) completed() Config {
 	c.AttemptTimeout = cmp.Or(c.AttemptTimeout, defaults.Registration.AttemptTimeout)
 	// A stop has 5 seconds for the API, and a short grace period has fewer.
 	c.SettleTimeout = cmp.Or(c.SettleTimeout, min(3*time.Second, c.GracePeriod/3))
-	c.WorkDir = cmp.Or(c.WorkDir, listener.DefaultWorkFolder)
+	c.WorkDir = cmp.Or(c.WorkDir, runner.DefaultWorkFolder)
 	c.Ephemeral = c.Ephemeral || c.Method == registration.MethodJIT
 	if c.Home != "" {
 		c.Home, _ = filepath.Abs(c.Home)
@@ -77,7 +77,7 @@ func (c Config) faults() []settings.Fault {
 		{c.MaxRestarts < 0, settings.MaxRestarts, "is negative"},
 		{severalJobs && (!c.Ephemeral || !kind.CanUseAPI()), settings.MaxJobs, "is not 1, which needs " + string(settings.Ephemeral) + "=true and an App or a PAT"},
 		{
-			severalJobs && homefs.Contains(listener.WorkPath(c.Home, c.WorkDir), c.Home), settings.WorkDir,
+			severalJobs && homefs.Contains(runner.WorkPath(c.Home, c.WorkDir), c.Home), settings.WorkDir,
 			"holds the runner's home, so it cannot be emptied between the jobs of " + string(settings.MaxJobs) + "; use another folder",
 		},
 	} {

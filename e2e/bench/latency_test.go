@@ -14,7 +14,7 @@ import (
 
 	"github.com/runner-init/runner-init/e2e/bench/cue"
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // timeStart measures from just before the fork to the first line of the listener's main function.

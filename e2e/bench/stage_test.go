@@ -16,8 +16,8 @@ import (
 
 	"github.com/runner-init/runner-init/e2e/bench/cue"
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
-	"github.com/runner-init/runner-init/internal/sim/wire"
+	"github.com/runner-init/runner-init/e2e/sim"
+	"github.com/runner-init/runner-init/e2e/sim/wire"
 )
 
 // Lines of the real listener.

@@ -15,7 +15,7 @@ import (
 
 	"github.com/runner-init/runner-init/e2e/bench/cue"
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // logLine is a line of the mirrored diagnostic log, which the supervisor must read furthest into.

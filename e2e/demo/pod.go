@@ -11,7 +11,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // pod is one run of the supervisor.

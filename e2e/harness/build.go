@@ -15,7 +15,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // binaryVariable names a ready binary to test instead of a fresh build.

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/runner-init/runner-init/internal/sim/wire"
+	"github.com/runner-init/runner-init/e2e/sim/wire"
 )
 
 // Option changes how a process is started.

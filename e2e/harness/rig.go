@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runner-init/runner-init/internal/sim"
-	"github.com/runner-init/runner-init/internal/sim/wire"
+	"github.com/runner-init/runner-init/e2e/sim"
+	"github.com/runner-init/runner-init/e2e/sim/wire"
 )
 
 // Patience bounds every wait. It is long because tests share busy cores.

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runner-init/runner-init/internal/sim/proctree"
+	"github.com/runner-init/runner-init/e2e/sim/proctree"
 )
 
 const (

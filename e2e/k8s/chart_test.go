@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/runner-init/runner-init/e2e/harness"
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 const chart = "../../deploy/helm/runner-init"

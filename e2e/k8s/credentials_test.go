@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 func TestJobFindsNoCredential(t *testing.T) {

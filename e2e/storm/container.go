@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // lifeVariable tells whose a stand-in process is.

@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 const (

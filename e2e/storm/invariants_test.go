@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/runner-init/runner-init/internal/sim"
-	"github.com/runner-init/runner-init/internal/sim/wire"
+	"github.com/runner-init/runner-init/e2e/sim"
+	"github.com/runner-init/runner-init/e2e/sim/wire"
 )
 
 // The invariants, in the order of [judge].

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // checkLeftovers goes by the moment of the exit. That a later life removed a runner does not excuse this one.

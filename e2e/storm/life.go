@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // life is the record of one supervisor process. Only its message is the supervisor's own account.

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/runner-init/runner-init/internal/sim"
+	"github.com/runner-init/runner-init/e2e/sim"
 )
 
 // shownViolations is how many are listed for each invariant.

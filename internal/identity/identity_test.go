@@ -13,10 +13,10 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
+	"github.com/runner-init/runner-init/e2e/sim/samples"
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/identity"
 	"github.com/runner-init/runner-init/internal/seeded"
-	"github.com/runner-init/runner-init/internal/sim/samples"
 )
 
 var forms = []samples.Form{samples.Configured, samples.JIT}

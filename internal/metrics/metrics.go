@@ -12,7 +12,7 @@ import (
 
 	"github.com/runner-init/runner-init/health"
 	"github.com/runner-init/runner-init/internal/buildinfo"
-	"github.com/runner-init/runner-init/internal/listener"
+	"github.com/runner-init/runner-init/internal/runner"
 )
 
 // Outcome is how a registration attempt ended.
@@ -41,7 +41,7 @@ const (
 )
 
 // Interrupted is the result of a job that was lost with its listener.
-const Interrupted listener.Result = "Interrupted"
+const Interrupted runner.Result = "Interrupted"
 
 // Sources are the figures that others keep. They are read at each scrape.
 type Sources struct {
@@ -95,7 +95,7 @@ func New(sources Sources) *Metrics {
 	m.restarts = m.counterBy("restarts_total", "Recoveries of the listener.", "cause",
 		texts(Crash, Frozen, RegistrationLost, JobLost, SessionConflict, InvalidFiles, RepeatedUpdate))
 	var results []string
-	for _, result := range append(listener.Results(), Interrupted) {
+	for _, result := range append(runner.Results(), Interrupted) {
 		results = append(results, resultLabel(result))
 	}
 	m.jobs = m.counterBy("jobs_total", "Jobs that have ended.", "result", results)
@@ -139,12 +139,12 @@ func (m *Metrics) BecameReady(after time.Duration) {
 }
 
 // JobEnded counts a job.
-func (m *Metrics) JobEnded(result listener.Result, duration time.Duration) {
+func (m *Metrics) JobEnded(result runner.Result, duration time.Duration) {
 	m.jobs.WithLabelValues(resultLabel(result)).Inc()
 	m.jobDuration.Observe(duration.Seconds())
 }
 
-func resultLabel(result listener.Result) string {
+func resultLabel(result runner.Result) string {
 	return strings.ToLower(strings.Replace(string(result), "WithIssues", "_with_issues", 1))
 }
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/identity"
-	"github.com/runner-init/runner-init/internal/listener"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
 )
 
@@ -21,11 +21,11 @@ const (
 )
 
 func requireRunner(dir string) *Error {
-	if listener.IsInstalled(dir) {
+	if runner.IsInstalled(dir) {
 		return nil
 	}
 	return &Error{
-		Err:    fmt.Errorf("there is no executable %s in %s", listener.Program, dir),
+		Err:    fmt.Errorf("there is no executable %s in %s", runner.Program, dir),
 		Advice: fmt.Sprintf("Set %s to the runner's folder, or %s to one to copy it from", settings.Home, settings.AssetsDir),
 	}
 }
@@ -34,7 +34,7 @@ func (p Plan) checkRunner(context.Context) *Error { return requireRunner(p.Liste
 
 func (p Plan) copyAssets(ctx context.Context) *Error {
 	home := p.Listener.Home
-	if p.AssetsDir == "" || listener.IsInstalled(home.Path) && !p.assetsAreNewer(ctx) {
+	if p.AssetsDir == "" || runner.IsInstalled(home.Path) && !p.assetsAreNewer(ctx) {
 		return nil
 	}
 	if problem := requireRunner(p.AssetsDir); problem != nil {
@@ -80,7 +80,7 @@ func install(ctx context.Context, assets string, home homefs.Dir) error {
 // destination returns the name that an asset gets in the home, or "" for one
 // that belongs to a particular runner.
 func destination(name string) string {
-	own := []string{binFolder, listener.DiagFolder, listener.DefaultWorkFolder, homefs.Private}
+	own := []string{binFolder, runner.DiagFolder, runner.DefaultWorkFolder, homefs.Private}
 	switch {
 	case slices.Contains(own, name), slices.Contains(identity.Names(), identity.Name(name)):
 		return ""
@@ -95,8 +95,8 @@ func destination(name string) string {
 func (p Plan) assetsAreNewer(ctx context.Context) bool {
 	assets := p.Listener
 	assets.Home.Path, _ = filepath.Abs(p.AssetsDir)
-	offered, offeredErr := os.Stat(assets.Home.Join(listener.Program))
-	present, presentErr := os.Stat(p.Listener.Home.Join(listener.Program))
+	offered, offeredErr := os.Stat(assets.Home.Join(runner.Program))
+	present, presentErr := os.Stat(p.Listener.Home.Join(runner.Program))
 	if offeredErr != nil || presentErr != nil || homefs.Contains(p.Listener.Home.Path, assets.Home.Path) && homefs.Contains(assets.Home.Path, p.Listener.Home.Path) {
 		return false
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/identity"
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
 )
 
@@ -50,7 +50,7 @@ func (p Plan) mayHandOver(dir string) bool {
 	}
 	entries, err := os.ReadDir(dir)
 	isEmpty := err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != homefs.LostAndFound })
-	return isEmpty || p.Extras.FixOwners || dir == home.Join(listener.DiagFolder)
+	return isEmpty || p.Extras.FixOwners || dir == home.Join(runner.DiagFolder)
 }
 
 // checkWritable changes nothing. It asks as the supervisor where that would make the folder or hand it over.
@@ -95,7 +95,7 @@ func (p Plan) prepareHome(context.Context) *Error {
 			_ = home.Give(string(name)) // An earlier start as root leaves a key that only root can read.
 		}
 	}
-	return p.secure(home, listener.DiagFolder, adviceHome)
+	return p.secure(home, runner.DiagFolder, adviceHome)
 }
 
 // work returns the work folder as a name in a folder that confines it: a job

@@ -10,8 +10,8 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/runner-init/runner-init/internal/hooks"
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
 )
 
@@ -33,7 +33,7 @@ func (e *Error) Unwrap() error { return e.Err }
 // Plan is what to check and to prepare.
 type Plan struct {
 	// Listener has the environment that [Plan.Environment] returns.
-	Listener    listener.Installation
+	Listener    runner.Installation
 	AssetsDir   string
 	WorkPath    string
 	AllowRoot   bool
@@ -88,7 +88,7 @@ type Finding struct {
 func (p Plan) Check(ctx context.Context) []Finding {
 	home := p.Listener.Home
 	source := home.Path
-	if p.AssetsDir != "" && !listener.IsInstalled(source) {
+	if p.AssetsDir != "" && !runner.IsInstalled(source) {
 		source = p.AssetsDir
 	}
 	preStart, _ := p.Hooks.List(hooks.PreStart)

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/runner-init/runner-init/internal/listener"
+	"github.com/runner-init/runner-init/internal/runner"
 )
 
 const (
@@ -22,7 +22,7 @@ func official() Family {
 		Variables: []Foreign{
 			honoured("Waits this long for Docker before registering, then warns and goes on.", officialDockerWait),
 			honoured("Runs update-ca-certificates or update-ca-trust first, through sudo unless root. A failure only warns.", officialUpdateCAs),
-			honoured("version_deprecated exits 7, which makes ARC retire the scale set.", listener.DeprecatedCodeVariable),
+			honoured("version_deprecated exits 7, which makes ARC retire the scale set.", runner.DeprecatedCodeVariable),
 			honoured("With ARC's value and a supplied JIT config, registration_lost exits 0 once the runner has listened, so that ARC replaces it at once.", officialUserAgent),
 			honoured("Signals are always handled.", "RUNNER_MANUALLY_TRAP_SIG"),
 		},
@@ -35,8 +35,8 @@ func adaptOfficial(e *environment) {
 	e.Extras.DockerWait = foreignValue(e, officialDockerWait, 0, parseSeconds)
 	e.Extras.UpdateCAs = e.get(officialUpdateCAs) != ""
 	// These are the values that the listener itself takes for true.
-	if slices.Contains([]string{"1", "true", "$true"}, strings.ToLower(e.get(listener.DeprecatedCodeVariable))) {
-		e.Extras.DeprecatedCode = new(listener.ExitDeprecated)
+	if slices.Contains([]string{"1", "true", "$true"}, strings.ToLower(e.get(runner.DeprecatedCodeVariable))) {
+		e.Extras.DeprecatedCode = new(runner.ExitDeprecated)
 	}
 	if strings.HasPrefix(e.get(officialUserAgent), "actions-runner-controller/") {
 		e.Extras.LostCode = new(0)

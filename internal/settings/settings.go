@@ -10,8 +10,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/runner-init/runner-init/internal/listener"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/registration"
 )
 
@@ -101,7 +101,7 @@ func Peek(environ []string) Values { return read(environ).Values }
 func read(environ []string) *environment {
 	e := &environment{raw: proc.Environ(environ), given: make(map[Name]givenValue)}
 	e.Sources, e.SecretFiles = make(map[Name]string), make(map[string]string)
-	e.Hidden = listener.SecretVariables()
+	e.Hidden = runner.SecretVariables()
 	settings := table(&e.Values)
 	for _, s := range settings {
 		e.offer(s.Name, string(s.Name), e.get(string(s.Name)))
@@ -129,7 +129,7 @@ const kubernetesTerminationLog = "/dev/termination-log"
 
 func firstRunnerIn(dirs ...string) string {
 	for _, dir := range dirs {
-		if listener.IsInstalled(dir) {
+		if runner.IsInstalled(dir) {
 			return dir
 		}
 	}

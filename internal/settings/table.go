@@ -1,7 +1,7 @@
 package settings
 
 import (
-	"github.com/runner-init/runner-init/internal/listener"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/registration"
 )
 
@@ -12,7 +12,7 @@ type Name string
 const (
 	URL             Name = "RUNNER_URL"
 	APIURL          Name = "RUNNER_API_URL"
-	JITConfig       Name = listener.JITConfigVariable
+	JITConfig       Name = runner.JITConfigVariable
 	AppID           Name = "GITHUB_APP_ID"
 	AppKey          Name = "GITHUB_APP_PRIVATE_KEY"
 	InstallationID  Name = "GITHUB_APP_INSTALLATION_ID"
@@ -123,7 +123,7 @@ func table(v *Values) []Setting {
 			Meaning: "A runner to copy into a home that has none, or an older one. For volumes and read-only root file systems.",
 		},
 		{
-			Name: WorkDir, Default: listener.DefaultWorkFolder, store: into(&r.WorkDir, parseText),
+			Name: WorkDir, Default: runner.DefaultWorkFolder, store: into(&r.WorkDir, parseText),
 			Meaning: "Where jobs run. It may be relative to the home.",
 		},
 		{

@@ -1,0 +1,103 @@
+package runner
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+
+	"github.com/runner-init/runner-init/internal/output"
+	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/secret"
+)
+
+// Options are the inputs of "configure".
+type Options struct {
+	URL, Name, Group, WorkFolder string
+	Labels                       []string
+	NoDefaultLabels              bool
+	Ephemeral                    bool
+	DisableUpdate                bool
+	// Replace evicts any runner of the same name, even one that is online.
+	Replace bool
+}
+
+func (o Options) args() []string {
+	args := []string{"configure", "--unattended"}
+	for _, option := range [][2]string{
+		{"--url", o.URL},
+		{"--name", o.Name},
+		{"--runnergroup", o.Group},
+		{"--labels", strings.Join(o.Labels, ",")},
+		{"--work", o.WorkFolder},
+	} {
+		if option[1] != "" {
+			args = append(args, option[0], option[1])
+		}
+	}
+	for _, flag := range []struct {
+		name string
+		on   bool
+	}{
+		{"--no-default-labels", o.NoDefaultLabels},
+		{"--ephemeral", o.Ephemeral},
+		{"--disableupdate", o.DisableUpdate},
+		{"--replace", o.Replace},
+	} {
+		if flag.on {
+			args = append(args, flag.name)
+		}
+	}
+	return args
+}
+
+// Configure registers the runner. Any error is a [*CommandError].
+func (i Installation) Configure(ctx context.Context, options Options, token string, log hclog.Logger) error {
+	return i.runWithToken(ctx, options.args(), token, log)
+}
+
+// Remove deregisters the runner that the files in the home name. Any error is a [*CommandError].
+func (i Installation) Remove(ctx context.Context, token string, log hclog.Logger) error {
+	return i.runWithToken(ctx, []string{"remove"}, token, log)
+}
+
+func (i Installation) runWithToken(ctx context.Context, args []string, token string, log hclog.Logger) error {
+	name := args[0]
+	running, kill := context.WithCancel(ctx)
+	defer kill()
+
+	logged := func(line []byte) string {
+		text := secret.Redact(string(line), token)
+		if text != "" {
+			log.Debug(name + ": " + text)
+		}
+		return text
+	}
+	var complaints complaints
+	stderr := &output.Lines{Each: func(line []byte) {
+		complaints.add(logged(line))
+		// "remove" would try twice more, seconds apart, while a job needs us to decide now.
+		if name == "remove" && complaints.status == http.StatusUnprocessableEntity {
+			kill()
+		}
+	}}
+	command := i.command(args...)
+	command.Env = command.Env.With(tokenVariable, token)
+	command.Stdout = &output.Lines{Each: func(line []byte) { logged(line) }}
+	command.Stderr = stderr
+
+	exit, err := proc.Run(running, command)
+	if err != nil {
+		return &CommandError{Fault: FaultLocal, text: fmt.Sprintf("cannot start %s: %v", Program, err)}
+	}
+	if exit.Success() {
+		return nil
+	}
+	stderr.Flush()
+	if ctx.Err() != nil {
+		return complaints.unfinished(name)
+	}
+	return complaints.failure(name, exit)
+}

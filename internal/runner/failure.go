@@ -1,0 +1,157 @@
+package runner
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/tidy"
+)
+
+// maxQuote bounds the listener's words inside one of our messages.
+const maxQuote = 400
+
+// Fault is why "configure" or "remove" failed.
+type Fault int
+
+// The faults that the listener's text tells apart.
+const (
+	// FaultUnknown covers network errors too.
+	FaultUnknown Fault = iota
+	// FaultHTTP is an error status from the server.
+	FaultHTTP
+	// FaultTLS is a failed handshake. The listener does not say why it failed.
+	FaultTLS
+	FaultNameTaken
+	FaultUnknownGroup
+	FaultBadInput
+	FaultDeprecated
+	// FaultLocal is a disk that cannot be written, or a listener that cannot run.
+	FaultLocal
+)
+
+// CommandError is a "configure" or "remove" that failed.
+type CommandError struct {
+	Fault Fault
+	// Status, Body and RequestID describe the answer behind [FaultHTTP].
+	Status    int
+	Body      string
+	RequestID string
+
+	text string
+}
+
+func (f *CommandError) Error() string { return f.text }
+
+var (
+	// Each failed try of a request prints this line, and then the answer's body.
+	httpTry     = regexp.MustCompile(`^Http response code: (\w+) from '[^']*'(?: \(Request Id: ([^)]*)\))?`)
+	httpVerdict = regexp.MustCompile(`^Response status code does not indicate success: (\d{3})`)
+	deprecation = regexp.MustCompile(`(?i)\bversion\b.*\bis deprecated`)
+)
+
+func faultOf(line string) Fault {
+	for _, known := range []struct {
+		phrase string
+		fault  Fault
+	}{
+		{"A runner exists with the same name", FaultNameTaken},
+		{"Could not find any self-hosted runner group", FaultUnknownGroup},
+		{"Invalid configuration provided for", FaultBadInput},
+		{"The SSL connection could not be established", FaultTLS},
+		{"No space left on device", FaultLocal},
+		{"Read-only file system", FaultLocal},
+		{"Access to the path", FaultLocal},
+		{"Couldn't find a valid ICU package", FaultLocal},
+		{"error while loading shared libraries", FaultLocal},
+	} {
+		if strings.Contains(line, known.phrase) {
+			return known.fault
+		}
+	}
+	if deprecation.MatchString(line) {
+		return FaultDeprecated
+	}
+	return FaultUnknown
+}
+
+// complaints digests the stderr of a command. The exit code is 1 for nearly
+// every cause, so only the text tells them apart.
+type complaints struct {
+	// last is the last line that is no part of a stack trace or of an HTTP try.
+	last string
+	// status, body and requestID are those of the last HTTP try that failed.
+	status          int
+	body, requestID string
+	expectBody      bool
+	tryIsLatest     bool
+}
+
+func (c *complaints) add(line string) {
+	isBody := c.expectBody
+	c.expectBody = false
+	switch try := httpTry.FindStringSubmatch(line); {
+	case try != nil:
+		c.status, c.requestID, c.body = statusNamed(try[1]), strings.TrimSpace(try[2]), ""
+		c.expectBody, c.tryIsLatest = true, true
+	case isBody && !httpVerdict.MatchString(line):
+		c.body = line
+	case isHeadline([]byte(line)):
+		c.last, c.tryIsLatest = line, false
+	}
+}
+
+// isHeadline tells a message from a blank line or a frame of a stack trace.
+func isHeadline(line []byte) bool { return len(line) > 0 && line[0] != ' ' && line[0] != '\t' }
+
+// statusNamed reads .NET's name of a status, which is its text without spaces.
+func statusNamed(name string) int {
+	for status := http.StatusBadRequest; status <= http.StatusNetworkAuthenticationRequired; status++ {
+		if strings.ReplaceAll(http.StatusText(status), " ", "") == name {
+			return status
+		}
+	}
+	status, _ := strconv.Atoi(name)
+	return status
+}
+
+// failure goes by the last line, since a failed try may have been followed by one that passed.
+func (c *complaints) failure(command string, exit proc.Exit) *CommandError {
+	f := &CommandError{Fault: faultOf(c.last), text: fmt.Sprintf("%s %v", command, exit)}
+	if c.last != "" {
+		f.text = command + " failed: " + tidy.Line(c.last, maxQuote)
+	}
+	switch verdict := httpVerdict.FindStringSubmatch(c.last); {
+	case c.tryIsLatest:
+		f.Status = c.status
+		f.text = fmt.Sprintf("%s was answered with %d %s", command, c.status, http.StatusText(c.status))
+	case verdict != nil:
+		f.Status, _ = strconv.Atoi(verdict[1])
+	case strings.HasPrefix(c.last, "You are not authorized to access"):
+		f.Status = http.StatusUnauthorized
+	default:
+		return f
+	}
+	f.Fault, f.Body, f.RequestID = FaultHTTP, tidy.Line(c.body, maxQuote), tidy.Line(c.requestID, 64)
+	if deprecation.MatchString(c.body) {
+		f.Fault = FaultDeprecated
+	}
+	return f
+}
+
+// unfinished describes a command that ran out of time. A rate limit that it
+// met on the way still has to be kept.
+func (c *complaints) unfinished(command string) *CommandError {
+	f := &CommandError{text: command + " did not finish in time and was killed"}
+	if words := cmp.Or(c.last, c.body); words != "" {
+		f.text += ", after saying: " + tidy.Line(words, maxQuote)
+	}
+	if c.tryIsLatest && c.status == http.StatusTooManyRequests {
+		f.Fault, f.Status = FaultHTTP, c.status
+	}
+	return f
+}

@@ -1,0 +1,65 @@
+package runner
+
+import (
+	"bytes"
+	"context"
+	"os"
+
+	"github.com/runner-init/runner-init/internal/homefs"
+	"github.com/runner-init/runner-init/internal/watch"
+)
+
+const (
+	// updateFlag is made by the update script, in the listener's working directory.
+	updateFlag  = "update.finished"
+	startScript = "run.sh"
+)
+
+// AwaitUpdate waits until the script that the listener left behind has put the
+// new version in place, or ctx ends.
+func (i Installation) AwaitUpdate(ctx context.Context) {
+	watch.Dir(ctx, i.Home.Path, func(string) bool {
+		_, err := os.Lstat(i.Home.Join(updateFlag))
+		return err != nil
+	})
+}
+
+// StartScript is a run.sh that starts runner-init. Manifests name that path as
+// their command, and a self-update overwrites it with the stock script.
+type StartScript struct {
+	home    homefs.Dir
+	target  string
+	content []byte
+}
+
+// KeepStartScript remembers run.sh if it is a link, or a script that names runner-init.
+func (i Installation) KeepStartScript() StartScript {
+	script := readStartScript(i.Home)
+	if script.target == "" && !bytes.Contains(script.content, []byte("runner-init")) {
+		return StartScript{}
+	}
+	return script
+}
+
+func readStartScript(home homefs.Dir) StartScript {
+	if target, err := os.Readlink(home.Join(startScript)); err == nil {
+		return StartScript{home: home, target: target}
+	}
+	content, _ := home.ReadFile(startScript)
+	return StartScript{home: home, content: content}
+}
+
+// Restore puts the script back if it has been replaced.
+func (s StartScript) Restore() error {
+	if s.target == "" && s.content == nil {
+		return nil
+	}
+	switch now := readStartScript(s.home); {
+	case now.target == s.target && bytes.Equal(now.content, s.content):
+		return nil
+	case s.target != "":
+		return s.home.Symlink(s.target, startScript)
+	default:
+		return s.home.WriteFile(startScript, s.content, 0o755)
+	}
+}
