@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/runner-init/runner-init/internal/identity"
+	"github.com/runner-init/runner-init/internal/runner/identity"
 )
 
 // maxNameTries allows for removing the name's holder, and then for a suffix.

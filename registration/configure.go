@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/runner-init/runner-init/internal/identity"
 	"github.com/runner-init/runner-init/internal/runner"
+	"github.com/runner-init/runner-init/internal/runner/identity"
 )
 
 // configure registers through the listener's own command. A refused token is

@@ -95,6 +95,22 @@ func JIT(config Secret) Credentials { return Credentials{kind: JITCredentials, s
 // Kind returns what sort of credentials these are.
 func (c Credentials) Kind() CredentialKind { return c.kind }
 
+// Abilities say what credentials can do.
+type Abilities struct {
+	// Replace means that they can make a new registration at any time.
+	Replace bool
+	// Remove means that they can remove a registration.
+	Remove bool
+	// Supplied means that a controller made the registration, and can start another runner.
+	Supplied bool
+}
+
+// Abilities returns what the credentials can do. With none, that is nothing.
+func (c Credentials) Abilities() Abilities {
+	api := c.kind.CanUseAPI()
+	return Abilities{Replace: api, Remove: api || c.kind == TokenCredentials, Supplied: c.kind == JITCredentials}
+}
+
 // ask returns the tidied secret. It returns when ctx ends, even if the source does not.
 func (c Credentials) ask(ctx context.Context) (string, error) {
 	type reply struct {

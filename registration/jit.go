@@ -8,7 +8,7 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/runner-init/runner-init/internal/identity"
+	"github.com/runner-init/runner-init/internal/runner/identity"
 )
 
 const (

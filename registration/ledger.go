@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/runner-init/runner-init/internal/identity"
+	"github.com/runner-init/runner-init/internal/runner/identity"
 )
 
 // origin is how we know of a runner, which decides how far that can be trusted.

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"os"
 	"path/filepath"
 	"sync"
 	"time"
@@ -14,9 +13,9 @@ import (
 	"github.com/cenkalti/backoff/v4"
 
 	"github.com/runner-init/runner-init/internal/homefs"
-	"github.com/runner-init/runner-init/internal/identity"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
+	"github.com/runner-init/runner-init/internal/runner/identity"
 	"github.com/runner-init/runner-init/internal/trust"
 )
 
@@ -51,13 +50,21 @@ type Attempt struct {
 // kind [InvalidConfig] for each fault of the config, whose text starts with the
 // name of its input.
 func New(config Config) (*Registrar, error) {
-	faults := config.faults()
+	owner, userErr := proc.LookupUser(config.User)
+	extraCAs, caErr := trust.Load(config.CAFile)
+	return newRegistrar(config, owner, extraCAs, invalid(InputUser, userErr), invalid(InputCAFile, caErr))
+}
+
+// NewResolved is [New] for the supervisor, which has looked up Config.User and
+// read Config.CAFile already. Other programs use New.
+func NewResolved(config Config, owner *proc.User, extraCAs []byte) (*Registrar, error) {
+	return newRegistrar(config, owner, extraCAs)
+}
+
+func newRegistrar(config Config, owner *proc.User, extraCAs []byte, faults ...error) (*Registrar, error) {
+	faults = append(config.faults(), faults...)
 	config = config.withDefaults()
 
-	owner, err := lookupOwner(config.User)
-	faults = append(faults, invalid(InputUser, err))
-	extraCAs, err := trust.Load(config.CAFile)
-	faults = append(faults, invalid(InputCAFile, err))
 	transport, err := newTransport(config.Env, extraCAs)
 	faults = append(faults, invalid(InputProxy, err))
 	home, err := filepath.Abs(config.Home)
@@ -87,17 +94,6 @@ func New(config Config) (*Registrar, error) {
 }
 
 func (c Config) requestedName() string { return cmp.Or(c.Name, c.DefaultName) }
-
-func lookupOwner(user string) (*proc.User, error) {
-	if user == "" {
-		return nil, nil
-	}
-	owner, err := proc.LookupUser(user)
-	if owner != nil && os.Geteuid() != 0 {
-		return nil, fmt.Errorf("needs a start as root, but this is uid %d; start as root, or leave it unset", os.Geteuid())
-	}
-	return owner, err
-}
 
 // Register leaves a verified registration in the home, and describes it.
 //

@@ -9,7 +9,7 @@ import (
 
 	"github.com/google/go-github/v62/github"
 
-	"github.com/runner-init/runner-init/internal/identity"
+	"github.com/runner-init/runner-init/internal/runner/identity"
 )
 
 // strayTimeout bounds what tidying up can add to a registration.

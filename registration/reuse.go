@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/runner-init/runner-init/internal/homefs"
-	"github.com/runner-init/runner-init/internal/identity"
+	"github.com/runner-init/runner-init/internal/runner/identity"
 )
 
 // wish is what a registration was asked for with. It is stored beside the

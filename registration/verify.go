@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/runner-init/runner-init/internal/homefs"
-	"github.com/runner-init/runner-init/internal/identity"
+	"github.com/runner-init/runner-init/internal/runner/identity"
 )
 
 // Runner is a registered runner.

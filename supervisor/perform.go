@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/internal/hooks"
-	"github.com/runner-init/runner-init/internal/identity"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
+	"github.com/runner-init/runner-init/internal/runner/identity"
 	"github.com/runner-init/runner-init/registration"
 )
 

@@ -6,14 +6,12 @@ package homefs
 import (
 	"crypto/rand"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/userfile"
 )
 
 // Private is the folder in the runner's home that holds runner-init's own files.
@@ -44,30 +42,18 @@ func (d Dir) within(work func(*os.Root) error) error {
 // Open opens a regular file for reading.
 func (d Dir) Open(name string) (file *os.File, err error) {
 	err = d.within(func(root *os.Root) error {
-		file, err = root.OpenFile(name, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+		file, err = userfile.Open(root.OpenFile, name)
 		return err
 	})
-	if err != nil {
-		return nil, err
-	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		_ = file.Close()
-		return nil, fmt.Errorf("%s is not a regular file", name)
-	}
-	return file, nil
+	return file, err
 }
 
 // ReadFile returns the content of a regular file of at most 1 MiB.
-func (d Dir) ReadFile(name string) ([]byte, error) {
-	file, err := d.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, maxFileSize+1))
-	if len(data) > maxFileSize {
-		return nil, fmt.Errorf("%s is larger than 1 MiB", name)
-	}
+func (d Dir) ReadFile(name string) (data []byte, err error) {
+	err = d.within(func(root *os.Root) error {
+		data, err = userfile.Read(root.OpenFile, name, maxFileSize)
+		return err
+	})
 	return data, err
 }
 

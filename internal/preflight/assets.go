@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/runner-init/runner-init/internal/homefs"
-	"github.com/runner-init/runner-init/internal/identity"
 	"github.com/runner-init/runner-init/internal/runner"
+	"github.com/runner-init/runner-init/internal/runner/identity"
 	"github.com/runner-init/runner-init/internal/settings"
 )
 

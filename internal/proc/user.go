@@ -20,8 +20,11 @@ type User struct {
 }
 
 // LookupUser resolves "name" or "uid", with an optional ":group" or ":gid".
-// It returns nil for the user that this process already is.
+// It returns nil for no spec, and for the user that this process already is.
 func LookupUser(spec string) (*User, error) {
+	if spec == "" {
+		return nil, nil
+	}
 	account, group, hasGroup := strings.Cut(spec, ":")
 	u, err := lookupAccount(account)
 	if err != nil {
@@ -34,6 +37,9 @@ func LookupUser(spec string) (*User, error) {
 	}
 	if int(u.UID) == os.Geteuid() {
 		return nil, nil
+	}
+	if os.Geteuid() != 0 {
+		return nil, fmt.Errorf("needs a start as root, but this is uid %d; start as root, or leave it unset", os.Geteuid())
 	}
 	return u, nil
 }

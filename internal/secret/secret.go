@@ -4,13 +4,11 @@ package secret
 import (
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"os"
 	"strings"
-	"syscall"
 
 	"github.com/runner-init/runner-init/internal/tidy"
+	"github.com/runner-init/runner-init/internal/userfile"
 )
 
 // MaxSize is the size in bytes past which a value cannot be a credential.
@@ -22,31 +20,17 @@ var ErrTooLarge = errors.New("is larger than 1 MiB, so it cannot be a credential
 // ReadFile returns the tidied content of a secret file. Its errors leave out
 // the path, where people sometimes put the secret itself.
 func ReadFile(path string) (string, error) {
-	// Without O_NONBLOCK, opening a named pipe would wait for ever.
-	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-	if err != nil {
-		return "", unreadable(err)
-	}
-	defer func() { _ = file.Close() }()
-	data, err := io.ReadAll(io.LimitReader(file, MaxSize+1))
-	if err != nil {
-		return "", unreadable(err)
-	}
-	if len(data) > MaxSize {
+	data, err := userfile.Read(os.OpenFile, path, MaxSize)
+	if errors.Is(err, userfile.ErrTooLarge) {
 		return "", ErrTooLarge
+	} else if err != nil {
+		return "", fmt.Errorf("cannot be read (%w)", errors.Unwrap(err))
 	}
 	value := tidy.Value(tidy.Text(data))
 	if value == "" {
 		return "", errors.New("is empty")
 	}
 	return value, nil
-}
-
-func unreadable(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return fmt.Errorf("cannot be read (%w)", err)
 }
 
 // CheckToken reports whether a tidied value can be sent as a bearer token.

@@ -23,8 +23,15 @@ func TestReadFile(t *testing.T) {
 	if got, err := secret.ReadFile(write("powershell", "\xff\xfea\x00b\x00\r\x00\n\x00")); got != "ab" || err != nil {
 		t.Errorf("got %q, %v, want %q", got, err, "ab")
 	}
-	if _, err := secret.ReadFile("/dev/zero"); !errors.Is(err, secret.ErrTooLarge) {
-		t.Errorf("an endless file gave %v, want %v", err, secret.ErrTooLarge)
+	if _, err := secret.ReadFile("/dev/zero"); err == nil || !strings.Contains(err.Error(), "not a regular file") {
+		t.Errorf("a device gave %v, want a refusal that says what it is", err)
+	}
+	large := filepath.Join(t.TempDir(), "large")
+	if err := os.WriteFile(large, make([]byte, secret.MaxSize+1), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := secret.ReadFile(large); !errors.Is(err, secret.ErrTooLarge) {
+		t.Errorf("a large file gave %v, want %v", err, secret.ErrTooLarge)
 	}
 
 	pipe := filepath.Join(dir, "pipe")

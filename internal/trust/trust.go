@@ -6,11 +6,11 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
 
 	"github.com/runner-init/runner-init/internal/tidy"
+	"github.com/runner-init/runner-init/internal/userfile"
 )
 
 // maxBundle is many times the size of a system's whole bundle.
@@ -48,14 +48,7 @@ func encode(der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 }
 
-func read(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	return io.ReadAll(io.LimitReader(file, maxBundle))
-}
+func read(path string) ([]byte, error) { return userfile.Read(os.OpenFile, path, maxBundle) }
 
 // SystemBundles lists where distributions keep the file of all their CAs.
 func SystemBundles() []string {

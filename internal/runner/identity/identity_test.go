@@ -15,7 +15,7 @@ import (
 
 	"github.com/runner-init/runner-init/e2e/sim/samples"
 	"github.com/runner-init/runner-init/internal/homefs"
-	"github.com/runner-init/runner-init/internal/identity"
+	"github.com/runner-init/runner-init/internal/runner/identity"
 	"github.com/runner-init/runner-init/internal/seeded"
 )
 
