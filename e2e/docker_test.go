@@ -6,9 +6,9 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"os"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/runner-init/runner-init/e2e/harness"
 	"github.com/runner-init/runner-init/e2e/sim"
@@ -23,7 +23,7 @@ func dockerCommand(t *testing.T, r *harness.Rig) (env harness.Env, asked func() 
 	dir := r.Dir("docker")
 	host := "unix://" + dir + "/docker.sock"
 	writeScript(t, dir+"/docker", fmt.Sprintf(`: >%[1]s/asked; [ "$1 $DOCKER_HOST" = "ps %[2]s" ] && [ -e %[1]s/up ]`, dir, host))
-	return harness.Env{"PATH": dir, "DOCKER_HOST": host}, func() bool { return exists(dir + "/asked") }, func() { r.File("docker/up", "") }
+	return harness.Env{"PATH": dir, "DOCKER_HOST": host}, func() bool { return os.Remove(dir+"/asked") == nil }, func() { r.File("docker/up", "") }
 }
 
 func dockerSocket(t *testing.T, r *harness.Rig) (env harness.Env, asked func() bool, start func()) {
@@ -40,7 +40,7 @@ func dockerSocket(t *testing.T, r *harness.Rig) (env harness.Env, asked func() b
 	})}
 	go func() { _ = daemon.Serve(socket) }()
 	t.Cleanup(func() { _ = daemon.Close() })
-	return harness.Env{"PATH": dir, "DOCKER_HOST": "unix://" + dir + "/docker.sock"}, wasAsked.Load, func() { up.Store(true) }
+	return harness.Env{"PATH": dir, "DOCKER_HOST": "unix://" + dir + "/docker.sock"}, func() bool { return wasAsked.Swap(false) }, func() { up.Store(true) }
 }
 
 var dockerStandIns = map[string]dockerStandIn{"command": dockerCommand, "socket": dockerSocket}
@@ -61,8 +61,9 @@ func TestNoListenerStartsUntilDockerAnswers(t *testing.T) {
 			r := harness.New(t)
 			env, asked, start := docker(t, r)
 			s := r.Start(register(r).With(env))
-			s.Await("a question to Docker", asked)
-			outlast(s, 1200*time.Millisecond)
+			for range 3 {
+				s.Await("another question to Docker", asked)
+			}
 			s.WantHTTP("/readyz", http.StatusServiceUnavailable)
 			r.WantProcesses(sim.Run, 0)
 

@@ -64,7 +64,7 @@ func TestWaitThatStartsBeforeTheSupervisor(t *testing.T) {
 		r := harness.New(t)
 		shared := harness.Env{"TMPDIR": r.Dir("tmp")}
 		waiter := r.Start(shared.With(privateSocket), harness.Args("wait"))
-		outlast(waiter, 500*time.Millisecond)
+		waiter.AwaitLog("no supervisor answers")
 		r.Start(shared.With(c.env))
 		wantCode(t, waiter.Wait(), c.code, c.says)
 	})

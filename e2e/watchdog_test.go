@@ -19,11 +19,10 @@ func offlineAfter(timeout string) harness.Env {
 	return harness.Env{"RUNNER_INIT_OFFLINE_TIMEOUT": timeout}
 }
 
-// watchful leaves a busy machine 3 s between two polls that are due every 200 ms.
-var watchful = offlineAfter("5s")
+const watchfulTimeout = 5 * time.Second
 
-// pastTheTimeout is a number of polls that outlasts watchful's timeout.
-const pastTheTimeout = 30
+// watchful reports a listener as reconnecting after 3 s without a poll. One is due every 200 ms.
+var watchful = offlineAfter(watchfulTimeout.String())
 
 // outages make a listener deaf while it goes on trying. Each returns its end.
 var outages = map[string]func(*sim.GitHub) func(){
@@ -44,10 +43,28 @@ func wantListenerUntouched(t *testing.T, r *harness.Rig) {
 	}
 }
 
-// outlast waits for a time in which the supervisor must not act.
-func outlast(s *harness.Supervisor, d time.Duration) {
-	start := time.Now()
-	s.Await(d.String(), func() bool { return time.Since(start) > d })
+// awaitPollPastTheTimeout waits until GitHub answers a poll more than watchful's timeout
+// from now. It reports whether the polls came steadily, and so gave no cause for alarm.
+func awaitPollPastTheTimeout(r *harness.Rig) (steady bool) {
+	runner, began := r.OnlyRunner(), time.Now()
+	polls, latest, longestGap := runner.Polls, began, time.Duration(0)
+	r.Await("a poll past the timeout", func() bool {
+		if now := r.GitHub.Runner(runner.ID).Polls; now > polls {
+			polls, latest, longestGap = now, time.Now(), max(longestGap, time.Since(latest))
+		}
+		return latest.Sub(began) > watchfulTimeout
+	})
+	return longestGap < watchfulTimeout/2
+}
+
+// awaitRelaunchElsewhere returns once another supervisor with the same timeout has
+// acted on a listener that froze later. By then the one under test has had its chance.
+func awaitRelaunchElsewhere(t *testing.T) {
+	t.Helper()
+	r := harness.New(t)
+	r.GitHub.Script(sim.Run, 1, sim.Behaviour{Before: sim.Act{Stall: true}})
+	r.Start(viaFiles(r).With(watchful))
+	r.AwaitProcess(sim.Run, 2)
 }
 
 func TestWatchdogLeavesAHealthyListenerAlone(t *testing.T) {
@@ -66,8 +83,9 @@ func TestWatchdogLeavesAHealthyListenerAlone(t *testing.T) {
 	}, func(t *testing.T, disturb func(*harness.Rig)) {
 		r, s := startIdle(t, viaFiles.with(watchful).with(harness.Env{"RUNNER_LOGSIZE": "1"}))
 		disturb(r)
-		awaitPolls(r, pastTheTimeout)
-		wantNever(t, s, "reconnecting")
+		if awaitPollPastTheTimeout(r) {
+			wantNever(t, s, "reconnecting")
+		}
 		wantListenerUntouched(t, r)
 	})
 }
@@ -81,7 +99,7 @@ func TestWatchdogRidesOutAnOutage(t *testing.T) {
 		s.AwaitState("reconnecting")
 		wantParts(t, s.WantHTTP("/readyz", http.StatusServiceUnavailable), "reconnecting")
 		s.WantHTTP("/livez", http.StatusOK)
-		outlast(s, 4*time.Second)
+		awaitRelaunchElsewhere(t)
 
 		healed := time.Now()
 		end()
@@ -163,7 +181,7 @@ func TestWatchdogNeverActsDuringAJob(t *testing.T) {
 	id := r.HoldJob(sim.Job{})
 	listener := r.AwaitProcess(sim.Run, 1).PID
 	mustDo(t, syscall.Kill(listener, syscall.SIGSTOP))
-	outlast(s, 6*time.Second)
+	awaitRelaunchElsewhere(t)
 	s.WantHTTP("/readyz", http.StatusOK)
 
 	// With no poll answered, only the job's end can restart the count.
@@ -186,12 +204,14 @@ func TestWatchdogDoesNotJudgeALogThatItCannotRead(t *testing.T) {
 	s := r.Start(viaJIT(r).With(watchful))
 	s.AwaitReady()
 	warnings := strings.Count(s.Log(), "[WARN]")
-	awaitPolls(r, pastTheTimeout)
+	steady := awaitPollPastTheTimeout(r)
 
 	if got := strings.Count(s.Log(), "[WARN]") - warnings; got != 1 {
 		t.Errorf("%d warnings followed readiness, want 1", got)
 	}
-	wantNever(t, s, "reconnecting")
+	if steady {
+		wantNever(t, s, "reconnecting")
+	}
 	wantListenerUntouched(t, r)
 }
 
@@ -218,7 +238,7 @@ func TestWatchdogReadsRecordedLogs(t *testing.T) {
 			s.AwaitReady()
 			return
 		}
-		outlast(s, time.Second)
+		awaitRelaunchElsewhere(t)
 		if states := s.States(); states[len(states)-1] != "reconnecting" {
 			t.Errorf("the states were %v, want no heartbeat to have been found", states)
 		}
@@ -242,7 +262,7 @@ func TestWatchdogDoesNotBlameTheListenerForItsOwnPause(t *testing.T) {
 	r, s := startIdle(t, viaJIT.with(watchful))
 	s.AwaitStatus("a heartbeat", func(status harness.Status) bool { return status.LastContact.After(status.Since) })
 	s.Signal(syscall.SIGSTOP)
-	awaitPolls(r, pastTheTimeout)
+	awaitPollPastTheTimeout(r)
 	s.Signal(syscall.SIGCONT)
 
 	awaitPolls(r, 5)

@@ -1,10 +1,18 @@
 package supervisor
 
 import (
+	"cmp"
 	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
+
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
 	"github.com/runner-init/runner-init/registration"
 )
@@ -23,7 +31,7 @@ type Config struct {
 	AllowRoot bool
 	// HooksDir holds pre-start.d and post-stop.d.
 	HooksDir string
-	// MinFreeDisk is how many bytes the work folder must have free before each registration.
+	// MinFreeDisk is how many bytes the work folder must have free at the start and between jobs.
 	MinFreeDisk uint64
 
 	// OfflineTimeout is how long the listener may go without a heartbeat. Zero disables the watchdog.
@@ -51,15 +59,17 @@ type Config struct {
 	// If it falls 256 events behind, the oldest are dropped.
 	OnEvent func(Event)
 
-	// read is what the environment said. It is nil in a Config that was made from nothing.
-	read *settings.Values
+	// options are the settings that have no field above. It is nil in a Config literal.
+	options *settings.Options
+	// envCredentials are what the environment gave, and credentialsVariable is where.
+	envCredentials      registration.Credentials
+	credentialsVariable string
 }
 
 // DefaultConfig returns the config of an empty environment. Its Env is nil, so
 // jobs get the environment of this process.
 func DefaultConfig() Config {
-	config := configOf(settings.Load(nil))
-	config.Env = nil
+	config, _ := configOf(settings.Load(nil), nil)
 	return config
 }
 
@@ -68,27 +78,128 @@ func DefaultConfig() Config {
 // wrong value. What is missing is left for [New] to find, so that it can be
 // filled in first.
 func ConfigFromEnv(environ []string) (Config, error) {
-	values := settings.Load(environ)
-	if len(values.Faults) > 0 {
-		return Config{}, invalidConfig(values.Faults)
+	config, faults := configOf(settings.Load(environ), append([]string{}, environ...))
+	if len(faults) > 0 {
+		return Config{}, invalidConfig(faults)
 	}
-	return configOf(values), nil
+	return config, nil
 }
 
-func configOf(v settings.Values) Config {
-	v.Registration.Env = proc.Environ(v.Registration.Env).Without(v.Hidden...)
-	return Config{
-		Config:         v.Registration,
-		AssetsDir:      v.AssetsDir,
-		AllowRoot:      v.AllowRoot,
-		HooksDir:       v.HooksDir,
-		MinFreeDisk:    v.MinFreeDisk,
-		OfflineTimeout: v.OfflineTimeout,
-		GracePeriod:    v.GracePeriod,
-		IdleTimeout:    v.IdleTimeout,
-		MaxJobs:        v.MaxJobs,
-		MaxRestarts:    v.MaxRestarts,
-		Deregister:     v.Deregister,
-		read:           &v,
+// configOf turns plain values into a config. It reads the secrets' files to check them.
+func configOf(v settings.Values, environ proc.Environ) (Config, []settings.Fault) {
+	c := Config{
+		Config: registration.Config{
+			Home: homeOf(v), WorkDir: v.WorkDir, BackupDir: v.BackupDir, User: v.User, CAFile: v.CAFile,
+			APIURL: v.APIURL, Method: registration.Method(v.Method),
+			Name: v.Name, DefaultName: v.DefaultName, Group: v.Group,
+			Labels: registration.ParseLabels(v.Labels), NoDefaultLabels: v.NoDefaultLabels,
+			Ephemeral: v.Ephemeral, DisableUpdate: v.DisableUpdate,
+			RegisterTimeout: v.RegisterTimeout, AttemptTimeout: v.AttemptTimeout,
+			Env: environ.Without(hiddenBy(v.Options)...),
+		},
+		AssetsDir: v.AssetsDir, AllowRoot: v.AllowRoot, HooksDir: v.HooksDir, MinFreeDisk: v.MinFreeDisk,
+		OfflineTimeout: v.OfflineTimeout, GracePeriod: v.GracePeriod, IdleTimeout: v.IdleTimeout,
+		MaxJobs: v.MaxJobs, MaxRestarts: v.MaxRestarts, Deregister: v.Deregister,
+		options: &v.Options,
 	}
+	if v.FindAssets {
+		c.AssetsDir = cmp.Or(c.AssetsDir, firstRunnerIn("/runnertmp", officialHome, myoung34Home))
+	}
+	if v.BackupDir != "" {
+		// A new random name would never match the saved registration.
+		if saved, err := registration.Verify(v.BackupDir); err == nil {
+			c.DefaultName = saved.Name
+		}
+	}
+	if v.WorkRoot != "" {
+		c.WorkDir = filepath.Join(v.WorkRoot, cmp.Or(c.Name, c.DefaultName))
+	}
+	c.Credentials, c.credentialsVariable = credentialsOf(v)
+	c.envCredentials = c.Credentials
+	var targetFaults []settings.Fault
+	c.Target, targetFaults = targetOf(v.Targets)
+	return c, slices.Concat(targetFaults, v.Faults, v.SecretFaults())
 }
+
+// Where the known images keep their runner.
+const (
+	officialHome = "/home/runner"
+	myoung34Home = "/actions-runner"
+)
+
+func homeOf(v settings.Values) string {
+	workingDir, _ := os.Getwd()
+	return cmp.Or(v.Home, firstRunnerIn(workingDir, officialHome, myoung34Home, "/runner"), officialHome)
+}
+
+func firstRunnerIn(dirs ...string) string {
+	if i := slices.IndexFunc(dirs, runner.IsInstalled); i >= 0 {
+		return dirs[i]
+	}
+	return ""
+}
+
+// hiddenBy returns the variables that no child may have.
+func hiddenBy(o settings.Options) []string { return slices.Concat(o.Hidden, runner.SecretVariables()) }
+
+// targetOf returns the first target, and a fault for each later one that differs.
+func targetOf(given []settings.Target) (first registration.Target, faults []settings.Fault) {
+	for i, g := range given {
+		switch target, err := registration.ParseTarget(g.Address); {
+		case i == 0 && err != nil:
+			return first, []settings.Fault{{Setting: settings.URL, Variable: g.Variable, Problem: err.Error()}}
+		case i == 0:
+			first = target
+		case err != nil || !strings.EqualFold(first.String(), target.String()):
+			faults = append(faults, settings.Fault{Setting: settings.URL, Variable: given[0].Variable, Problem: "and " + g.Variable + " name different targets; keep one of them"})
+		}
+	}
+	return first, faults
+}
+
+// credentialsOf returns the credentials that win, and the variable that gave them.
+func credentialsOf(v settings.Values) (registration.Credentials, string) {
+	source := func(s settings.Secret) registration.Secret {
+		if s.Path != "" {
+			return registration.FileSecret(s.Path)
+		}
+		return registration.StaticSecret(s.Value)
+	}
+	switch from := v.Sources; {
+	case from[settings.JITConfig] != "":
+		return registration.JIT(source(v.JITConfig)), from[settings.JITConfig]
+	case from[settings.AppKey] != "":
+		return registration.App(v.AppID, source(v.AppKey), registration.Installation{ID: v.InstallationID, Account: v.AppAccount}), from[settings.AppKey]
+	case from[settings.PAT] != "":
+		return registration.PAT(source(v.PAT)), from[settings.PAT]
+	case from[settings.Token] != "":
+		return registration.Token(source(v.Token)), from[settings.Token]
+	}
+	return registration.Credentials{}, ""
+}
+
+// resolved returns the config with its gaps filled, and with no secret in Env.
+func (c Config) resolved() Config {
+	defaults := settings.Load(nil)
+	c.options = cmp.Or(c.options, &defaults.Options)
+	c.GracePeriod = cmp.Or(c.GracePeriod, defaults.GracePeriod)
+	c.RegisterTimeout = cmp.Or(c.RegisterTimeout, defaults.RegisterTimeout)
+	c.AttemptTimeout = cmp.Or(c.AttemptTimeout, defaults.AttemptTimeout)
+	// A stop has 5 seconds for the API, and a short grace period has fewer.
+	c.SettleTimeout = cmp.Or(c.SettleTimeout, min(3*time.Second, c.GracePeriod/3))
+	c.WorkDir = cmp.Or(c.WorkDir, defaults.WorkDir)
+	c.Ephemeral = c.Ephemeral || c.Method == registration.MethodJIT
+	if c.Home != "" {
+		c.Home, _ = filepath.Abs(c.Home)
+	}
+	if c.Env == nil {
+		c.Env = os.Environ()
+	}
+	c.Env = proc.Environ(c.Env).Without(c.hidden()...)
+	if c.Logger == nil {
+		c.Logger = hclog.NewNullLogger()
+	}
+	return c
+}
+
+func (c Config) hidden() []string { return append(hiddenBy(*c.options), c.HiddenEnv...) }

@@ -3,7 +3,7 @@ package supervisor
 import (
 	"errors"
 
-	"github.com/runner-init/runner-init/internal/preflight"
+	"github.com/runner-init/runner-init/internal/prepare"
 	"github.com/runner-init/runner-init/registration"
 )
 
@@ -13,7 +13,7 @@ func (c Config) explain(err error) *Error {
 	if err == nil {
 		return nil
 	}
-	if problem, ok := errors.AsType[*preflight.Error](err); ok {
+	if problem, ok := errors.AsType[*prepare.Error](err); ok {
 		return &Error{Reason: PreflightFailed, Err: problem.Err, Advice: problem.Advice}
 	}
 	failure, ok := errors.AsType[*registration.Error](err)

@@ -55,7 +55,7 @@ func (s *Supervisor) run(ctx context.Context) (outcome *Error, goneBy time.Time)
 	l.notifier.start(s.config.OnEvent, &l.background)
 	l.reportSettings()
 
-	if s.config.read.Extras.StopAfterSettings {
+	if s.config.options.StopAfterSettings {
 		l.machine.policy.postStopLimit, s.plan.Hooks.Dir = 0, ""
 		l.dispatch(stopAsked{})
 	} else {
@@ -164,6 +164,6 @@ func (l *loop) close(deadline time.Time) {
 	case <-ctx.Done():
 	}
 	for _, queue := range l.queues {
-		queue.Flush(ctx)
+		queue.Close(ctx)
 	}
 }

@@ -131,7 +131,7 @@ func step(m machine, now time.Time, e event) (machine, []action) {
 func (m *machine) handle(e event) {
 	switch e := e.(type) {
 	case started:
-		m.prepare(prepare{})
+		m.prepare(prepareHome{})
 	case prepared:
 		if m.phase == phasePreparing {
 			m.onPrepared(e)

@@ -60,7 +60,7 @@ type action interface{ perform(*loop) }
 
 // These run beside the loop, one at a time, and each ends in an event.
 type (
-	prepare struct{}
+	prepareHome struct{}
 	// recycle prepares for another job after an ephemeral runner's one.
 	recycle     struct{ keepRegistration bool }
 	register    struct{}

@@ -155,7 +155,7 @@ func (w *world) answerTask() {
 	task := w.task
 	w.task = nil
 	switch task.(type) {
-	case prepare, recycle:
+	case prepareHome, recycle:
 		w.send(prepared{failure})
 	case register:
 		if w.runnerID++; failure != nil {
@@ -247,7 +247,7 @@ func (w *world) perform(a action) {
 	case finish:
 		w.checkOutcome(a)
 		w.task, w.finishedWith = a, &a
-	case prepare, recycle, register, awaitUpdate:
+	case prepareHome, recycle, register, awaitUpdate:
 		if l.alive {
 			w.Fatalf("%T beside a running listener", a)
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/runner-init/runner-init/internal/cli"
 	"github.com/runner-init/runner-init/internal/endpoint"
 	"github.com/runner-init/runner-init/internal/output"
+	"github.com/runner-init/runner-init/internal/prepare"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/settings"
 )
@@ -35,24 +36,24 @@ func Main(customize func(*Config) error) {
 	if err != nil {
 		os.Exit(cli.Misused(os.Stderr, err))
 	}
-	if invocation.Command != cli.Run && invocation.Command != cli.Check {
-		values := settings.Peek(os.Environ())
-		// An exec probe has the container's secrets too. This fails where the kernel has hidden them already.
-		_ = proc.Conceal(values.Hidden, nil)
-		os.Exit(invocation.Execute(values, exitCodes(), os.Stdout, os.Stderr))
-	}
-	proc.RunAsInit(func(init *proc.Init) int {
-		if invocation.Command == cli.Check {
-			return newProgram(invocation, init).check(customize)
-		}
+	switch invocation.Command {
+	case cli.Run:
 		stops := catchSignals()
-		return newProgram(invocation, init).run(customize, stops)
-	})
+		proc.RunAsInit(func(init *proc.Init) int { return newProgram(invocation, init).run(customize, stops) })
+	case cli.Check:
+		proc.RunAsInit(func(init *proc.Init) int { return newProgram(invocation, init).check(customize) })
+	default:
+		values := settings.Load(os.Environ())
+		// An exec probe has the container's secrets too. This fails where the kernel has hidden them already.
+		_ = proc.Conceal(hiddenBy(values.Options), nil)
+		os.Exit(invocation.Execute(values.Options, homeOf(values), exitCodes(), os.Stdout, os.Stderr))
+	}
 }
 
 // program is what [Main] keeps around a supervisor.
 type program struct {
 	invocation cli.Invocation
+	environ    proc.Environ
 	values     settings.Values
 	host       host
 	logQueue   *output.Queue
@@ -60,64 +61,89 @@ type program struct {
 }
 
 func newProgram(invocation cli.Invocation, init *proc.Init) *program {
-	environ := proc.Environ(os.Environ())
+	p := &program{invocation: invocation, environ: os.Environ(), host: host{init: init, dropped: new(atomic.Uint64)}}
 	if invocation.JITConfig != "" {
-		environ = environ.Without(string(settings.JITConfig)+"_FILE").With(string(settings.JITConfig), invocation.JITConfig)
+		p.environ = p.environ.Without(string(settings.JITConfig)+"_FILE").With(string(settings.JITConfig), invocation.JITConfig)
 	}
-	p := &program{invocation: invocation, values: settings.Load(environ), host: host{init: init, dropped: new(atomic.Uint64)}}
-	p.logQueue = output.NewQueue(os.Stderr, p.host.dropped)
-	p.log = hclog.New(&hclog.LoggerOptions{
-		Name:       "runner-init",
-		Level:      p.values.LogLevel,
-		JSONFormat: p.values.LogJSON,
-		Output:     p.logQueue.Impatient(),
-	})
+	p.values = settings.Load(p.environ)
+	p.logQueue = output.NoWait(os.Stderr, p.host.dropped)
+	p.log = hclog.New(&hclog.LoggerOptions{Name: "runner-init", Level: p.values.LogLevel, JSONFormat: p.values.LogJSON, Output: p.logQueue})
 	return p
 }
 
 // assemble builds the supervisor, and leaves no secret where a job could look.
-func (p *program) assemble(customize func(*Config) error) (*Supervisor, *Error) {
-	config := configOf(p.values)
+func (p program) assemble(customize func(*Config) error) (*Supervisor, *Error) {
+	config, envFaults := configOf(p.values, p.environ)
 	config.Ephemeral = config.Ephemeral || p.invocation.Once
 	config.Logger, config.Stdout, config.Stderr = p.log, os.Stdout, os.Stderr
 	if customize != nil {
 		if err := customize(&config); err != nil {
 			failure := because(InvalidConfig, "Correct the settings of this image", "%w", err)
-			if len(p.values.Faults) > 0 {
-				failure.Err = fmt.Errorf("%w. %w", err, invalidConfig(p.values.Faults).Err)
+			if len(envFaults) > 0 {
+				failure.Err = fmt.Errorf("%w. %w", err, invalidConfig(envFaults).Err)
 			}
 			return nil, failure
 		}
 	}
 	config.OnEvent = releasingMemory(config.OnEvent)
 	s, faults := build(config, p.host)
-	if faults = withFollowing(p.values.Faults, faults); len(faults) > 0 {
+	if faults = mergeFaults(envFaults, faults); len(faults) > 0 {
 		return nil, invalidConfig(faults)
 	}
-	p.log = s.config.Logger
 
-	// A check can have jobs beside it, and stays sealed if it began so.
+	// Jobs may be running beside a check, so it must not open its memory even for a moment.
 	isRun := p.invocation.Command == cli.Run
 	if isRun {
 		proc.Unseal()
 	}
-	if err := proc.Conceal(append(s.config.hidden(), p.values.Hidden...), p.invocation.SecretArguments); err != nil && isRun {
-		p.log.Warn("cannot wipe the secrets from /proc/self, where a job may read them", "error", err)
+	secrets := hiddenBy(p.values.Options)
+	if err := proc.Conceal(append(s.config.hidden(), secrets...), p.invocation.SecretArguments); err != nil && isRun {
+		s.config.Logger.Warn("cannot wipe the secrets from /proc/self, where a job may read them", "error", err)
 	}
-	for _, variable := range p.values.Hidden {
+	for _, variable := range secrets {
 		_ = os.Unsetenv(variable) // It fails only for a malformed name.
 	}
 	return s, nil
 }
 
+// start assembles the supervisor. That reads files and calls the importer's
+// code, either of which can hang, so a stop or the time limit cuts it short.
+func (p *program) start(ctx context.Context, customize func(*Config) error) (*Supervisor, *Error) {
+	type result struct {
+		s       *Supervisor
+		failure *Error
+	}
+	results := make(chan result, 1)
+	go func(p program) {
+		s, failure := p.assemble(customize)
+		results <- result{s, failure}
+	}(*p)
+	limit := max(p.values.RegisterTimeout, minStartLimit)
+	select {
+	case r := <-results:
+		if r.s != nil {
+			p.log = r.s.config.Logger
+		}
+		return r.s, r.failure
+	case <-ctx.Done():
+		return nil, because(StopRequested, adviceNothing, "stopped before the settings were read")
+	case <-time.After(limit):
+		return nil, because(PreflightFailed, "Check the volumes that hold the secrets and the CA file, or raise "+string(settings.RegisterTimeout),
+			"reading the settings took more than %v", limit)
+	}
+}
+
+// minStartLimit keeps a very short registration timeout from failing a healthy start.
+const minStartLimit = 10 * time.Second
+
 func (p *program) check(customize func(*Config) error) int {
-	s, failure := p.assemble(customize)
+	s, failure := p.start(context.Background(), customize)
 	if failure != nil {
 		cli.PrintCheck(os.Stdout, cli.Failed, "settings", failure.Err.Error()+".")
 	} else {
 		failure = s.check(context.Background(), os.Stdout)
 	}
-	p.logQueue.Flush(context.Background())
+	p.logQueue.Close(context.Background())
 	if failure != nil {
 		fmt.Printf("A run would exit with code %d, %s.\n", failure.ExitCode(), failure.Reason)
 		return failure.ExitCode()
@@ -127,34 +153,38 @@ func (p *program) check(customize func(*Config) error) int {
 }
 
 func (p *program) run(customize func(*Config) error, stops <-chan os.Signal) int {
-	// A supervisor does next to nothing, in every pod, for days. So memory counts for more than speed.
-	runtime.GOMAXPROCS(1)
-	debug.SetGCPercent(25)
-
-	server := endpoint.NewServer(p.values.Registration.Home)
-	s, outcome := p.assemble(customize)
-	if outcome == nil {
-		outcome = p.listen(server, s)
+	// A supervisor is idle nearly always, in every pod, so memory counts for more than speed.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
 	}
-	goneBy := time.Now().Add(lingerLimit)
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
+	}
+	stopped, stop := context.WithCancel(context.Background())
+	defer stop()
+	go func() {
+		<-stops
+		stop()
+	}()
+
+	server := endpoint.NewServer(homeOf(p.values))
+	s, outcome := p.start(stopped, customize)
+	exitBy := time.Now().Add(lingerLimit)
 	if outcome == nil {
-		ctx, stop := context.WithCancel(context.Background())
-		defer stop()
-		go func() {
-			<-stops
-			stop()
+		context.AfterFunc(stopped, func() {
 			<-stops
 			s.Abort()
-		}()
-		outcome, goneBy = s.run(ctx)
+		})
+		p.serve(server, s)
+		outcome, exitBy = s.run(stopped)
 	}
 
-	ctx, cancel := context.WithDeadline(context.Background(), goneBy)
+	ctx, cancel := context.WithDeadline(context.Background(), exitBy)
 	defer cancel()
-	p.announce(outcome)
+	p.reportExit(outcome)
 	server.Close(ctx, lastStatus(s, outcome))
 	p.host.init.KillDescendants(ctx)
-	p.logQueue.Flush(ctx)
+	p.logQueue.Close(ctx)
 	return outcome.ExitCode()
 }
 
@@ -167,27 +197,32 @@ func catchSignals() <-chan os.Signal {
 	return stops
 }
 
-func (p *program) listen(server *endpoint.Server, s *Supervisor) *Error {
+// serve opens the private socket. The health port is opened as the first step of
+// preparing, so that a failure there gets the same clean-up as any other.
+func (p *program) serve(server *endpoint.Server, s *Supervisor) {
+	const setting = string(settings.HealthAddr)
 	server.Handle(s.Handler())
 	if err := server.ListenPrivately(); err != nil {
-		p.log.Warn("cannot make the private socket, so probe, status and wait need "+string(settings.HealthAddr), "error", err)
+		p.log.Warn("cannot make the private socket, so probe, status and wait need "+setting, "error", err)
 	}
 	if p.values.HealthAddr == "" {
+		return
+	}
+	s.plan.Listen = func() *prepare.Error {
+		switch address, err := server.Listen(p.values.HealthAddr); {
+		case err == nil:
+			p.log.Info("serving health endpoints", "addr", address)
+		case p.values.Sources[settings.HealthAddr] != "":
+			return &prepare.Error{Err: fmt.Errorf("cannot serve the health endpoints: %w", err), Advice: "Set " + setting + " to a free address, or to off"}
+		default:
+			p.log.Warn("cannot listen on the default health port, so only exec probes work; set "+setting, "error", err)
+		}
 		return nil
 	}
-	switch address, err := server.Listen(p.values.HealthAddr); {
-	case err == nil:
-		p.log.Info("serving health endpoints", "addr", address)
-	case p.values.Sources[settings.HealthAddr] != "":
-		return because(PreflightFailed, "Set "+string(settings.HealthAddr)+" to a free address, or to off", "cannot serve the health endpoints: %w", err)
-	default:
-		p.log.Warn("the default health port is not to be had, so only exec probes work; set "+string(settings.HealthAddr), "error", err)
-	}
-	return nil
 }
 
-// announce writes the file first, because the log may have no reader.
-func (p *program) announce(outcome *Error) {
+// reportExit writes the termination log and then the last log line, which may have no reader.
+func (p *program) reportExit(outcome *Error) {
 	if path := p.values.TerminationLog; path != "" {
 		if err := writeTerminationLog(path, outcome.Error()); err != nil {
 			p.log.Warn("cannot write the termination log", "error", err)
@@ -224,15 +259,15 @@ func lastStatus(s *Supervisor, outcome *Error) health.Status {
 	return health.Status{State: health.Stopped, Since: time.Now(), Exit: outcome.exit()}
 }
 
-// releasingMemory hands the garbage of a start back to the system, once a
-// runner has been ready for a moment and nobody is waiting on us.
+// releasingMemory returns the memory that the start used to the system, a second
+// after the runner has become ready.
 func releasingMemory(next func(Event)) func(Event) {
-	const lull = time.Second
-	timer := time.AfterFunc(lull, debug.FreeOSMemory)
+	const delay = time.Second
+	timer := time.AfterFunc(delay, debug.FreeOSMemory)
 	timer.Stop()
 	return func(e Event) {
 		if e.Kind == StateChanged && e.Status.Ready {
-			timer.Reset(lull)
+			timer.Reset(delay)
 		}
 		if next != nil {
 			next(e)

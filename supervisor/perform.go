@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/runner-init/runner-init/internal/hooks"
+	"github.com/runner-init/runner-init/internal/prepare"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/runner/identity"
@@ -19,7 +19,7 @@ import (
 // busyPause is the first wait for GitHub to notice that a job has ended.
 const busyPause = 250 * time.Millisecond
 
-func (prepare) perform(l *loop) {
+func (prepareHome) perform(l *loop) {
 	l.begin(func(ctx context.Context) event {
 		ctx, cancel := context.WithTimeout(ctx, l.plan.Limit())
 		defer cancel()
@@ -130,7 +130,7 @@ func (a finish) perform(l *loop) {
 		if a.spent && detailOf(failure).Status == http.StatusNotFound {
 			failure = nil
 		}
-		if l.config.read.Extras.AlwaysClearFiles {
+		if l.config.options.AlwaysClearFiles {
 			if err := (identity.Place{Dir: l.plan.Listener.Home}).Clear(); err != nil {
 				l.log.Warn("cannot remove the runner's files", "error", err)
 			}
@@ -139,7 +139,7 @@ func (a finish) perform(l *loop) {
 		env := proc.Environ(l.config.Env).
 			With("RUNNER_INIT_EXIT_REASON", string(a.outcome.Reason)).
 			With("RUNNER_INIT_EXIT_CODE", strconv.Itoa(a.outcome.ExitCode()))
-		if err := l.plan.Hooks.Run(ctx, hooks.PostStop, env); err != nil {
+		if err := l.plan.Hooks.Run(ctx, prepare.PostStop, env); err != nil {
 			l.log.Warn("a post-stop hook failed", "error", err)
 		}
 		return finished{removalFailure: whatHappened(failure)}

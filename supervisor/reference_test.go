@@ -102,7 +102,7 @@ func (p *page) settings() {
 	p.table("Variable", "Default", "Meaning")
 	for _, s := range settings.Table() {
 		name := code(string(s.Name))
-		if s.Secret {
+		if s.IsSecret() {
 			name += ", or its `_FILE`"
 		}
 		p.row(name, cmp.Or(code(s.Default), s.Otherwise), s.Meaning)
@@ -115,13 +115,13 @@ func (p *page) settings() {
 		"unexpanded `$(VAR)`, is `invalid_config`, with every variable at fault named at once. An unknown `RUNNER_INIT_*` name",
 		"only draws a warning.")
 	p.text("Hooks run as the supervisor's own user, without the secrets. A failure in `pre-start.d` ends the start. Those in",
-		"`post-stop.d` run at every exit after the settings were accepted, with `RUNNER_INIT_EXIT_REASON` and",
+		"`post-stop.d` run at each exit once the settings were accepted, as far as the grace period lasts, with `RUNNER_INIT_EXIT_REASON` and",
 		"`RUNNER_INIT_EXIT_CODE`, and cannot change the outcome.")
 }
 
 func (p *page) exitCodes() {
 	p.text("## Exit codes")
-	p.text("Every exit writes one line, `reason: what happened. What to do.`, to the termination log and as the last log line.",
+	p.text("Unless the supervisor is killed, its exit writes one line, `reason: what happened. What to do.`, to the termination log and as the last log line.",
 		"[Troubleshooting](troubleshooting.md) goes through them.")
 	p.table("Code", "Reason", "Meaning")
 	for _, exit := range exitCodes() {

@@ -12,12 +12,12 @@ import (
 
 	"github.com/runner-init/runner-init/health"
 	"github.com/runner-init/runner-init/internal/homefs"
-	"github.com/runner-init/runner-init/internal/hooks"
 	"github.com/runner-init/runner-init/internal/metrics"
-	"github.com/runner-init/runner-init/internal/preflight"
+	"github.com/runner-init/runner-init/internal/prepare"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
+	"github.com/runner-init/runner-init/internal/trust"
 	"github.com/runner-init/runner-init/registration"
 )
 
@@ -28,7 +28,7 @@ const stuckAfter = 30 * time.Second
 type Supervisor struct {
 	config    Config
 	host      host
-	plan      preflight.Plan
+	plan      prepare.Plan
 	registrar *registration.Registrar
 	metrics   *metrics.Metrics
 
@@ -61,11 +61,13 @@ func New(config Config) (*Supervisor, error) {
 }
 
 func build(config Config, h host) (*Supervisor, []settings.Fault) {
-	c := config.completed()
+	c := config.resolved()
+	owner, userErr := proc.LookupUser(c.User)
+	extraCAs, caErr := trust.Load(c.CAFile)
 	s := &Supervisor{
 		config:  c,
 		host:    h,
-		plan:    planFor(c),
+		plan:    planFor(c, owner, extraCAs),
 		events:  make(chan event, 16),
 		ended:   make(chan struct{}),
 		aborted: make(chan struct{}),
@@ -73,8 +75,8 @@ func build(config Config, h host) (*Supervisor, []settings.Fault) {
 	runner := c.Config
 	runner.Env, runner.OnAttempt = s.plan.Listener.Env, s.onAttempt
 	var err error
-	s.registrar, err = registration.New(runner)
-	if faults := append(c.faults(), c.registrarFaults(err)...); len(faults) > 0 {
+	s.registrar, err = registration.NewResolved(runner, owner, extraCAs)
+	if faults := slices.Concat(c.faults(), c.registrarFaults(err), c.faultOf(settings.User, userErr), c.faultOf(settings.CAFile, caErr)); len(faults) > 0 {
 		return nil, faults
 	}
 	s.status.Store(&health.Status{State: health.Starting, Since: time.Now()})
@@ -87,24 +89,20 @@ func build(config Config, h host) (*Supervisor, []settings.Fault) {
 	return s, nil
 }
 
-func planFor(c Config) preflight.Plan {
-	home := homefs.Dir{Path: c.Home}
-	if c.User != "" {
-		// The registrar reports a user that does not exist.
-		if home.Owner, _ = proc.LookupUser(c.User); home.Owner != nil {
-			home.Owner.Groups = append(home.Owner.Groups, c.read.Extras.Groups...)
-		}
+func planFor(c Config, owner *proc.User, extraCAs []byte) prepare.Plan {
+	if owner != nil {
+		owner.Groups = append(owner.Groups, c.options.Groups...)
 	}
-	plan := preflight.Plan{
-		Listener:    runner.Installation{Home: home},
+	plan := prepare.Plan{
+		Listener:    runner.Installation{Home: homefs.Dir{Path: c.Home, Owner: owner}},
 		AssetsDir:   c.AssetsDir,
 		WorkPath:    runner.WorkPath(c.Home, c.WorkDir),
 		AllowRoot:   c.AllowRoot,
 		MinFreeDisk: c.MinFreeDisk,
-		CAFile:      c.CAFile,
-		Extras:      c.read.Extras,
+		ExtraCAs:    extraCAs,
+		Options:     *c.options,
 		Env:         c.Env,
-		Hooks:       &hooks.Runner{Dir: c.HooksDir, Timeout: c.AttemptTimeout, Log: c.Logger},
+		Hooks:       &prepare.Hooks{Dir: c.HooksDir, Timeout: c.AttemptTimeout, Log: c.Logger},
 		Log:         c.Logger,
 	}
 	plan.Listener.Env = plan.Environment()
@@ -121,14 +119,14 @@ func (s *Supervisor) policy() policy {
 		maxRestarts:    c.MaxRestarts,
 		offline:        c.OfflineTimeout,
 		grace:          c.GracePeriod,
-		graceVariable:  c.variable(settings.GracePeriod),
+		graceVariable:  c.options.Variable(settings.GracePeriod),
 		idle:           c.IdleTimeout,
 		prepareLimit:   s.plan.Limit(),
 		registerLimit:  c.RegisterTimeout,
-		postStopLimit:  s.plan.Hooks.Limit(hooks.PostStop),
+		postStopLimit:  s.plan.Hooks.Limit(prepare.PostStop),
 		jitter:         rand.Float64(),
-		deprecatedCode: c.read.Extras.DeprecatedCode,
-		lostCode:       c.read.Extras.LostCode,
+		deprecatedCode: c.options.DeprecatedCode,
+		lostCode:       c.options.LostCode,
 	}
 }
 

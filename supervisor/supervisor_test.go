@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/hashicorp/go-hclog"
 
 	"github.com/runner-init/runner-init/e2e/harness"
 	"github.com/runner-init/runner-init/e2e/sim"
@@ -181,4 +182,16 @@ func TestNewNamesEveryFault(t *testing.T) {
 			t.Errorf("%v does not name %s", err, name)
 		}
 	}
+}
+
+func TestLiteralConfigIsWarnedOf(t *testing.T) {
+	var warned atomic.Bool
+	e := embed(t, func(c *supervisor.Config) {
+		c.Ephemeral, c.Logger = true, hclog.New(&hclog.LoggerOptions{Exclude: func(level hclog.Level, message string, _ ...any) bool {
+			warned.CompareAndSwap(false, level == hclog.Warn && strings.Contains(message, "DefaultConfig"))
+			return true
+		}})
+		*c = supervisor.Config{Config: c.Config, AllowRoot: true}
+	})
+	e.Eventually("a warning that names DefaultConfig", warned.Load)
 }

@@ -6,19 +6,17 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
-
-	"github.com/hashicorp/go-hclog"
 
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/runner/identity"
+	"github.com/runner-init/runner-init/internal/secret"
 	"github.com/runner-init/runner-init/internal/settings"
+	"github.com/runner-init/runner-init/internal/userfile"
 	"github.com/runner-init/runner-init/registration"
 )
 
@@ -28,39 +26,9 @@ const minOfflineTimeout = 3 * time.Minute
 const anyCredentials = string(settings.PAT) + ", " + string(settings.AppID) + " with " + string(settings.AppKey) + ", " +
 	string(settings.Token) + " or " + string(settings.JITConfig)
 
-// completed returns the config with its gaps filled, and with no secret in Env.
-func (c Config) completed() Config {
-	defaults := c.read
-	if defaults == nil || c.GracePeriod == 0 || c.RegisterTimeout == 0 || c.AttemptTimeout == 0 {
-		defaults = DefaultConfig().read
-	}
-	c.read = cmp.Or(c.read, defaults)
-	c.GracePeriod = cmp.Or(c.GracePeriod, defaults.GracePeriod)
-	c.RegisterTimeout = cmp.Or(c.RegisterTimeout, defaults.Registration.RegisterTimeout)
-	c.AttemptTimeout = cmp.Or(c.AttemptTimeout, defaults.Registration.AttemptTimeout)
-	// A stop has 5 seconds for the API, and a short grace period has fewer.
-	c.SettleTimeout = cmp.Or(c.SettleTimeout, min(3*time.Second, c.GracePeriod/3))
-	c.WorkDir = cmp.Or(c.WorkDir, runner.DefaultWorkFolder)
-	c.Ephemeral = c.Ephemeral || c.Method == registration.MethodJIT
-	if c.Home != "" {
-		c.Home, _ = filepath.Abs(c.Home)
-	}
-	if c.Env == nil {
-		c.Env = os.Environ()
-	}
-	c.Env = proc.Environ(c.Env).Without(c.hidden()...)
-	if c.Logger == nil {
-		c.Logger = hclog.NewNullLogger()
-	}
-	return c
-}
-
-func (c Config) hidden() []string { return slices.Concat(c.read.Hidden, c.HiddenEnv) }
-
 // faults returns what is wrong, apart from what the registrar finds.
 func (c Config) faults() []settings.Fault {
-	kind := c.Credentials.Kind()
-	hasNothing := kind == registration.NoCredentials && c.Home != "" && isUnconfigured(c.Home) && (c.BackupDir == "" || isUnconfigured(c.BackupDir))
+	hasNothing := c.Credentials == (registration.Credentials{}) && c.Home != "" && isUnconfigured(c.Home) && (c.BackupDir == "" || isUnconfigured(c.BackupDir))
 	severalJobs := c.MaxJobs != 1
 	var faults []settings.Fault
 	for _, rule := range []struct {
@@ -75,17 +43,25 @@ func (c Config) faults() []settings.Fault {
 		{c.IdleTimeout < 0, settings.IdleTimeout, "is negative"},
 		{c.MaxJobs < 0, settings.MaxJobs, "is negative"},
 		{c.MaxRestarts < 0, settings.MaxRestarts, "is negative"},
-		{severalJobs && (!c.Ephemeral || !kind.CanUseAPI()), settings.MaxJobs, "is not 1, which needs " + string(settings.Ephemeral) + "=true and an App or a PAT"},
+		{severalJobs && (!c.Ephemeral || !c.Credentials.Abilities().Replace), settings.MaxJobs, "is not 1, which needs " + string(settings.Ephemeral) + "=true and an App or a PAT"},
 		{
 			severalJobs && homefs.Contains(runner.WorkPath(c.Home, c.WorkDir), c.Home), settings.WorkDir,
 			"holds the runner's home, so it cannot be emptied between the jobs of " + string(settings.MaxJobs) + "; use another folder",
 		},
 	} {
 		if rule.broken {
-			faults = append(faults, settings.Fault{Setting: rule.setting, Variable: c.variable(rule.setting), Problem: rule.problem})
+			faults = append(faults, settings.Fault{Setting: rule.setting, Variable: c.options.Variable(rule.setting), Problem: rule.problem})
 		}
 	}
 	return faults
+}
+
+// faultOf returns err, if there is one, as the fault of a setting.
+func (c Config) faultOf(setting settings.Name, err error) []settings.Fault {
+	if err == nil {
+		return nil
+	}
+	return []settings.Fault{{Setting: setting, Variable: c.options.Variable(setting), Problem: err.Error()}}
 }
 
 func isUnconfigured(dir string) bool {
@@ -109,32 +85,27 @@ func (c Config) registrarFaults(err error) []settings.Fault {
 	return faults
 }
 
-// variable returns the name under which the user gave a setting.
-func (c Config) variable(setting settings.Name) string {
-	return cmp.Or(c.read.Sources[setting], string(setting))
-}
-
 func (c Config) settingFor(input registration.Input) (setting settings.Name, variable string) {
 	switch input {
 	case registration.InputProxy:
 		return "", "HTTPS_PROXY or HTTP_PROXY"
 	case registration.InputCredentials:
-		if c.Credentials != c.read.Registration.Credentials {
+		if c.Credentials != c.envCredentials {
 			return "", "Config.Credentials"
 		}
-		return settings.AppID, cmp.Or(c.read.CredentialSource, anyCredentials)
+		return settings.AppID, cmp.Or(c.credentialsVariable, anyCredentials)
 	default:
 		setting = map[registration.Input]settings.Name{
 			registration.InputHome: settings.Home, registration.InputTarget: settings.URL, registration.InputAPIURL: settings.APIURL,
 			registration.InputMethod: settings.Method, registration.InputName: settings.RunnerName, registration.InputLabels: settings.Labels,
 			registration.InputGroup: settings.Group, registration.InputUser: settings.User, registration.InputCAFile: settings.CAFile,
 		}[input]
-		return setting, c.variable(setting)
+		return setting, c.options.Variable(setting)
 	}
 }
 
-// withFollowing adds later faults, but not one that only follows from an earlier fault of the same setting.
-func withFollowing(earlier, later []settings.Fault) []settings.Fault {
+// mergeFaults adds the later faults, except for settings that have an earlier one, from which they would only follow.
+func mergeFaults(earlier, later []settings.Fault) []settings.Fault {
 	later = slices.DeleteFunc(later, func(f settings.Fault) bool {
 		return f.Setting != "" && slices.ContainsFunc(earlier, func(e settings.Fault) bool { return e.Setting == f.Setting })
 	})
@@ -155,7 +126,18 @@ func invalidConfig(faults []settings.Fault) *Error {
 
 // warnings returns what is allowed, but probably not meant.
 func (c Config) warnings(runnerUser *proc.User) []string {
-	warnings := slices.Clone(c.read.Warnings)
+	warnings := slices.Clone(c.options.Warnings)
+	for _, label := range c.Labels {
+		if strings.Contains(label, " ") {
+			warnings = append(warnings, fmt.Sprintf("%s has %q as one label; commas separate labels, and spaces do not", c.options.Variable(settings.Labels), label))
+		}
+	}
+	if c.Target.Scope() == registration.Repository && c.Group != "" && !strings.EqualFold(c.Group, "Default") {
+		warnings = append(warnings, c.options.Variable(settings.Group)+" is ignored, because a repository has no runner groups")
+	}
+	if c.MaxJobs == 0 && c.options.Sources[settings.MaxJobs] == "" && !c.Deregister {
+		warnings = append(warnings, "Config.MaxJobs is 0 and Config.Deregister is false, so this runner serves jobs without limit and stays registered at its exit; start from DefaultConfig if that is not meant")
+	}
 	if c.GracePeriod <= settings.CancelReserve {
 		warnings = append(warnings, fmt.Sprintf("%s is %v, which leaves a job no time at a stop, since cancelling needs %v; raise it, and the platform's grace period with it",
 			settings.GracePeriod, c.GracePeriod, settings.CancelReserve))
@@ -164,8 +146,8 @@ func (c Config) warnings(runnerUser *proc.User) []string {
 		warnings = append(warnings, fmt.Sprintf("%s is %v, but a poll takes 50s, so a healthy runner may look offline; use 3m or more",
 			settings.OfflineTimeout, c.OfflineTimeout))
 	}
-	for _, variable := range slices.Sorted(maps.Keys(c.read.SecretFiles)) {
-		if canRead(runnerUser, c.read.SecretFiles[variable]) {
+	for _, variable := range slices.Sorted(maps.Keys(c.options.SecretFiles)) {
+		if canRead(runnerUser, c.options.SecretFiles[variable]) {
 			warnings = append(warnings, fmt.Sprintf("jobs can read the file that %s names; give the secret in the environment, or make the file root's alone and set %s",
 				variable, settings.User))
 		}
@@ -175,10 +157,7 @@ func (c Config) warnings(runnerUser *proc.User) []string {
 
 func canRead(user *proc.User, path string) bool {
 	return user.Try(func() error {
-		file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
-		if err != nil {
-			return err
-		}
-		return file.Close()
+		_, err := userfile.Read(os.OpenFile, path, secret.MaxSize)
+		return err
 	}) == nil
 }

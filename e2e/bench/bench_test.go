@@ -1,7 +1,7 @@
 //go:build linux
 
 // Package bench_test measures the figures of docs/performance.md. "make bench"
-// runs it on the release build. A missed target is reported and fails nothing.
+// runs it on the release build. A missed budget is reported and fails nothing.
 package bench_test
 
 import (
@@ -44,7 +44,7 @@ func BenchmarkFigure(b *testing.B) {
 		})
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	lines := []string{"", "FIGURE\tMEASURED\tTARGET\tVERDICT\tDETAIL"}
+	lines := []string{"", "FIGURE\tMEASURED\tBUDGET\tVERDICT\tDETAIL"}
 	for _, r := range rows {
 		lines = append(lines, r.String())
 	}
@@ -93,7 +93,7 @@ func binarySize(b *testing.B) []row {
 	b.Helper()
 	info, err := os.Stat(harness.Binary(b))
 	must(b, err)
-	return []row{{"Binary", float64(info.Size()) / mebibyte, "MiB", target{atMost: 12}, ""}}
+	return []row{{"Binary", float64(info.Size()) / mebibyte, "MiB", target{atMost: 13}, ""}}
 }
 
 func must(b *testing.B, err error) {

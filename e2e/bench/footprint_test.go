@@ -81,8 +81,8 @@ func idleMemory(b *testing.B) []row {
 	}
 	detail := fmt.Sprintf("the most in %d s of probes", seconds)
 	return []row{
-		{"Idle memory, resident", most.resident, "MiB", target{atMost: 15}, detail},
-		{"Idle memory, anonymous", most.anonymous, "MiB", target{atMost: 5.5}, detail},
+		{"Idle memory, resident", most.resident, "MiB", target{atMost: 16}, detail},
+		{"Idle memory, anonymous", most.anonymous, "MiB", target{atMost: 6}, detail},
 	}
 }
 

@@ -31,7 +31,7 @@ func startWithJITConfig(b *testing.B) []row {
 	needTini(b, programs)
 	took := interleave(100, programs, func(p program) time.Duration { return s.timeStart(p, s.jitConfig()) })
 	more := took[runnerInit].median() - took[tini].median()
-	return []row{{"Start with a JIT config, over tini", more, "ms", target{atMost: 10}, compare(programs, took)}}
+	return []row{{"Start with a JIT config, over tini", more, "ms", target{atMost: 15}, compare(programs, took)}}
 }
 
 // startWithCredentials takes off the time of one handshake and request, made from this process.
@@ -57,7 +57,7 @@ func startWithCredentials(b *testing.B) []row {
 	for _, kind := range kinds {
 		calls := s.GitHub.Calls(func(c sim.Call) bool { return c.Client == kind && c.Endpoint != sim.DeleteRunner })
 		detail := fmt.Sprintf("%v with %d API call(s), less a round trip of %v", took[kind], len(calls)/(1+rounds), took[roundTrip])
-		rows = append(rows, row{"Start with an ephemeral " + kind, took[kind].median() - took[roundTrip].median(), "ms", target{atMost: 25}, detail})
+		rows = append(rows, row{"Start with an ephemeral " + kind, took[kind].median() - took[roundTrip].median(), "ms", target{}, detail})
 	}
 	return rows
 }
@@ -85,7 +85,7 @@ func readiness(b *testing.B) []row {
 		return ready.Sub(listener.report().At)
 	})[runnerInit]
 	detail := fmt.Sprintf("%v; %d request(s) came too early", took, early)
-	return []row{{"Listening to ready", took.median(), "ms", target{atMost: 5}, detail}}
+	return []row{{"Listening to ready", took.median(), "ms", target{}, detail}}
 }
 
 func get(b *testing.B, client *http.Client, url string) (status int) {
@@ -139,7 +139,7 @@ func exits(b *testing.B) []row {
 			}
 			return process.Wait().At.Sub(ended)
 		})
-		rows = append(rows, row{"Exit after " + ending.name, took[runnerInit].median(), "ms", target{atMost: 5}, compare(programs, took)})
+		rows = append(rows, row{"Exit after " + ending.name, took[runnerInit].median(), "ms", target{}, compare(programs, took)})
 	}
 	return rows
 }

@@ -39,7 +39,7 @@ func printHelp(w io.Writer, exitCodes []ExitCode) {
 	say(w, "\nSettings, from the environment")
 	for _, s := range settings.Table() {
 		heading := string(s.Name)
-		if s.Secret {
+		if s.IsSecret() {
 			heading += ", " + heading + "_FILE"
 		}
 		if fallback := cmp.Or(s.Default, s.Otherwise); fallback != "" {

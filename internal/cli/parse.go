@@ -150,15 +150,15 @@ func Misused(stderr io.Writer, err error) int {
 }
 
 // Execute runs any command but [Run] and [Check], and returns its exit code.
-func (in Invocation) Execute(values settings.Values, exitCodes []ExitCode, stdout, stderr io.Writer) int {
+func (in Invocation) Execute(options settings.Options, home string, exitCodes []ExitCode, stdout, stderr io.Writer) int {
 	client := in.remote
 	if client == nil {
 		// The default port could be a neighbour's.
 		address := ""
-		if values.Sources[settings.HealthAddr] != "" {
-			address = values.HealthAddr
+		if options.Sources[settings.HealthAddr] != "" {
+			address = options.HealthAddr
 		}
-		client = endpoint.Local(address, values.Registration.Home)
+		client = endpoint.Local(address, home)
 	}
 	var err error
 	switch in.Command {

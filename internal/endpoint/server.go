@@ -10,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"sync"
 	"time"
 
 	"github.com/runner-init/runner-init/health"
@@ -27,8 +26,6 @@ type Server struct {
 	// own is the one that has it, if any does.
 	own  *homefs.Dir
 	http http.Server
-	// answering is held for reading by each request.
-	answering sync.RWMutex
 }
 
 // NewServer returns a server that does not listen yet, and forgets the exit of an earlier one.
@@ -45,13 +42,7 @@ func NewServer(home string) *Server {
 }
 
 // Handle sets what is served. Call it before listening.
-func (s *Server) Handle(handler http.Handler) {
-	s.http.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		s.answering.RLock()
-		defer s.answering.RUnlock()
-		handler.ServeHTTP(w, r)
-	})
-}
+func (s *Server) Handle(handler http.Handler) { s.http.Handler = handler }
 
 // Listen serves on a TCP address, and returns the one that it got.
 func (s *Server) Listen(address string) (string, error) {
@@ -122,17 +113,7 @@ func (s *Server) Close(ctx context.Context, last health.Status) {
 		_ = s.own.Remove(socketName)
 	}
 
-	// http.Server.Shutdown would do, but it polls, and it waits for connections that never send a request.
-	answered := make(chan struct{})
-	go func() {
-		s.answering.Lock()
-		defer s.answering.Unlock()
-		close(answered)
-	}()
-	select {
-	case <-answered:
-	case <-ctx.Done():
-	case <-time.After(answerLimit):
-	}
-	_ = s.http.Close()
+	ctx, cancel := context.WithTimeout(ctx, answerLimit)
+	defer cancel()
+	_ = s.http.Shutdown(ctx) // The exit of the process closes whatever is still open.
 }

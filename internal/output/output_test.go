@@ -29,7 +29,7 @@ func (r *reader) Write(p []byte) (int, error) {
 func TestSlowReaderLosesNothing(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var dropped atomic.Uint64
-		slow := &reader{before: func() { time.Sleep(patience - time.Millisecond) }}
+		slow := &reader{before: func() { time.Sleep(stallLimit - time.Millisecond) }}
 		queue := NewQueue(slow, &dropped)
 		var want []byte
 		for i := range 50 {
@@ -37,7 +37,7 @@ func TestSlowReaderLosesNothing(t *testing.T) {
 			want = append(want, chunk...)
 			_, _ = queue.Write(chunk)
 		}
-		queue.Flush(t.Context())
+		queue.Close(t.Context())
 		if !bytes.Equal(slow.got.Bytes(), want) || dropped.Load() != 0 {
 			t.Errorf("got %d bytes and dropped %d, want all %d in order", slow.got.Len(), dropped.Load(), len(want))
 		}
@@ -56,34 +56,34 @@ func TestAbsentReaderCostsOneWaitAndBoundedMemory(t *testing.T) {
 		for range chunks {
 			_, _ = queue.Write(make([]byte, size))
 		}
-		queue.Flush(t.Context())
-		if waited := time.Since(start); waited != patience {
-			t.Errorf("waited %v, want %v", waited, patience)
+		if waited := time.Since(start); waited != stallLimit {
+			t.Errorf("waited %v, want %v", waited, stallLimit)
 		}
 
 		close(back)
 		synctest.Wait()
 		kept := absent.got.Len()
-		if kept > 2*capacity || kept+int(dropped.Load()) != chunks*size {
+		if kept > 256<<10 || kept+int(dropped.Load()) != chunks*size {
 			t.Errorf("kept %d bytes and counted %d as dropped, of %d", kept, dropped.Load(), chunks*size)
 		}
 		_, _ = queue.Write([]byte("again"))
-		queue.Flush(t.Context())
+		queue.Close(t.Context())
 		if !bytes.HasSuffix(absent.got.Bytes(), []byte("again")) {
 			t.Error("output did not resume with its reader")
 		}
 	})
 }
 
-func TestImpatientWriterNeverWaits(t *testing.T) {
+func TestNoWaitNeverWaits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var dropped atomic.Uint64
 		back := make(chan struct{})
-		defer close(back)
-		log := NewQueue(&reader{before: func() { <-back }}, &dropped).Impatient()
+		log := NoWait(&reader{before: func() { <-back }}, &dropped)
 		start := time.Now()
-		for range 10 {
-			_, _ = log.Write(make([]byte, capacity))
+		defer log.Close(t.Context())
+		defer close(back)
+		for range 2 * logLines {
+			_, _ = log.Write([]byte("a line\n"))
 		}
 		if time.Since(start) != 0 || dropped.Load() == 0 {
 			t.Errorf("waited %v and dropped %d bytes, want no wait and a drop", time.Since(start), dropped.Load())

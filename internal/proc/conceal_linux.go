@@ -26,12 +26,17 @@ func Conceal(variables, arguments []string) error {
 	}
 	defer func() { _ = memory.Close() }()
 
-	self, _ := Inspect(os.Getpid())
-	envErr := wipe(memory, self.number(fieldEnvStart), self.number(fieldEnvEnd), func(entry string) bool {
+	// procfs leaves out fields 48 to 51 of the row, which are these addresses.
+	var argStart, argEnd, envStart, envEnd int64
+	row, _ := os.ReadFile("/proc/self/stat")
+	if fromThird := strings.Fields(string(row[bytes.LastIndexByte(row, ')')+1:])); len(fromThird) > 48-3 {
+		_, _ = fmt.Sscan(strings.Join(fromThird[48-3:], " "), &argStart, &argEnd, &envStart, &envEnd) // wipe reports a missing address.
+	}
+	envErr := wipe(memory, envStart, envEnd, func(entry string) bool {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(variables, name)
 	})
-	argErr := wipe(memory, self.number(fieldArgStart), self.number(fieldArgEnd), func(entry string) bool {
+	argErr := wipe(memory, argStart, argEnd, func(entry string) bool {
 		return slices.Contains(arguments, entry)
 	})
 	return errors.Join(closeErr, envErr, argErr)

@@ -94,7 +94,7 @@ func (i *Init) reapLingering() {
 		rows := table()
 		time.Sleep(lingerTime)
 		for _, p := range rows {
-			if p.parent() != os.Getpid() || !p.zombie() {
+			if p.PPID != os.Getpid() || !p.zombie() {
 				continue
 			}
 			if pid, _ := unix.Wait4(p.PID, nil, unix.WNOHANG|unix.WALL, nil); pid == p.PID {

@@ -17,8 +17,8 @@ func KillLeftovers(ctx context.Context, leader Info, init *Init) {
 	self, _ := Inspect(os.Getpid())
 	killTrees(ctx, func(p Info) bool {
 		// Hooks' daemons are older than the leader, and an importer's commands share our session.
-		adopted := init != nil && p.parent() == self.PID && p.session() != self.session() && p.youngerThan(leader)
-		return adopted || p.session() == leader.PID && p.PID != leader.PID
+		adopted := init != nil && p.PPID == self.PID && p.Session != self.Session && p.youngerThan(leader)
+		return adopted || p.Session == leader.PID && p.PID != leader.PID
 	})
 }
 
@@ -26,7 +26,7 @@ func KillLeftovers(ctx context.Context, leader Info, init *Init) {
 // they are gone or ctx ends.
 func (*Init) KillDescendants(ctx context.Context) {
 	if hasChildren() {
-		killTrees(ctx, func(p Info) bool { return p.parent() == os.Getpid() })
+		killTrees(ctx, func(p Info) bool { return p.PPID == os.Getpid() })
 	}
 }
 
@@ -58,7 +58,7 @@ func withDescendants(rows []Info, isRoot func(Info) bool) []Info {
 		if isRoot(p) {
 			found = append(found, p)
 		} else {
-			children[p.parent()] = append(children[p.parent()], p)
+			children[p.PPID] = append(children[p.PPID], p)
 		}
 	}
 	for i := 0; i < len(found); i++ {

@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -102,8 +103,8 @@ func TestWaitHasAllOutputThoughADescendantHoldsThePipe(t *testing.T) {
 	child.Wait(t.Context())
 
 	pid, _ := strconv.Atoi(strings.TrimSpace(out.String()))
-	sleeper, found := Inspect(pid)
-	if !found || !sleeper.Alive() {
+	sleeper, err := Inspect(pid)
+	if err != nil || !sleeper.Alive() {
 		t.Fatalf("the last of %d bytes of output name no running process", out.Len())
 	}
 	if KillLeftovers(t.Context(), leader, nil); sleeper.Alive() {
@@ -118,5 +119,21 @@ func TestEndedContextKills(t *testing.T) {
 	command.Stdout = io.Discard
 	if exit, err := Run(ctx, command); err != nil || exit.String() != "was killed by SIGKILL" {
 		t.Errorf("the child %v (%v), want it killed", exit, err)
+	}
+}
+
+func TestUnreadableTableIsNotAProcessThatHasGone(t *testing.T) {
+	self, _ := Inspect(os.Getpid())
+	var limit syscall.Rlimit
+	if err := errors.Join(syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit), syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Max: limit.Max})); err != nil {
+		t.Fatal(err)
+	}
+	alive := self.Alive()
+	_, findErr := FindChild(self.PID, "any")
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &limit); err != nil {
+		t.Fatal(err)
+	}
+	if !alive || findErr == nil || errors.Is(findErr, ErrNoProcess) {
+		t.Errorf("without descriptors, alive is %v and the search gives %v; want true, and an error of reading", alive, findErr)
 	}
 }

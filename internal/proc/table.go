@@ -1,113 +1,82 @@
 package proc
 
 import (
-	"bytes"
-	"fmt"
-	"os"
-	"strconv"
-	"strings"
+	"cmp"
+	"errors"
+	"io/fs"
+	"syscall"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
-// Fields of /proc/PID/stat, numbered as in proc(5).
-const (
-	fieldState       = 3
-	fieldParent      = 4
-	fieldSession     = 6
-	fieldChildFaults = 11
-	fieldThreads     = 20
-	fieldStartTime   = 22
-	fieldArgStart    = 48
-	fieldArgEnd      = 49
-	fieldEnvStart    = 50
-	fieldEnvEnd      = 51
-)
+// ErrNoProcess means that there is no such process. Any other error here means
+// that /proc could not be read, which says nothing about the process.
+var ErrNoProcess = errors.New("no such process")
 
 // Info is a process's row in the process table at one moment.
-type Info struct {
-	PID    int
-	name   string
-	fields []string // From fieldState on.
-}
+type Info struct{ procfs.ProcStat }
 
-// Inspect returns the row of a process, if it exists.
-func Inspect(pid int) (Info, bool) {
-	data, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// The name stands in parentheses, and may contain them too.
-	opening, closing := bytes.IndexByte(data, '('), bytes.LastIndexByte(data, ')')
-	if err != nil || opening < 0 || closing < opening {
-		return Info{}, false
+// Inspect returns the row of a process.
+func Inspect(pid int) (info Info, err error) {
+	process, err := procfs.NewProc(pid)
+	if err == nil {
+		info.ProcStat, err = process.Stat()
 	}
-	info := Info{PID: pid, name: string(data[opening+1 : closing]), fields: strings.Fields(string(data[closing+1:]))}
-	return info, len(info.fields) > fieldStartTime-fieldState
-}
-
-func (i Info) number(field int) int64 {
-	if field-fieldState >= len(i.fields) {
-		return 0
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ESRCH) {
+		err = ErrNoProcess
 	}
-	n, _ := strconv.ParseInt(i.fields[field-fieldState], 10, 64)
-	return n
+	info.PID = pid
+	return info, err
 }
-
-func (i Info) parent() int  { return int(i.number(fieldParent)) }
-func (i Info) session() int { return int(i.number(fieldSession)) }
 
 // zombie counts threads, since the state is that of the first thread alone.
-func (i Info) zombie() bool { return i.fields[0] == "Z" && i.number(fieldThreads) <= 1 }
+func (i Info) zombie() bool { return (i.State == "Z" || i.State == "X") && i.NumThreads <= 1 }
 
 // youngerThan falls back on the ids, since start times are only as fine as a clock tick.
 func (i Info) youngerThan(other Info) bool {
-	mine, theirs := i.number(fieldStartTime), other.number(fieldStartTime)
-	return mine > theirs || mine == theirs && i.PID > other.PID
+	return i.Starttime > other.Starttime || i.Starttime == other.Starttime && i.PID > other.PID
 }
 
-// Alive reports whether this very process is still running.
+// Alive reports whether this very process is still running. One whose row
+// cannot be read, as when descriptors run out, counts as running.
 func (i Info) Alive() bool {
-	now, ok := Inspect(i.PID)
-	return ok && !now.zombie() && now.number(fieldStartTime) == i.number(fieldStartTime)
+	now, err := Inspect(i.PID)
+	if err != nil {
+		return !errors.Is(err, ErrNoProcess)
+	}
+	return !now.zombie() && now.Starttime == i.Starttime
 }
 
-// ReapedMark is a number that changes whenever the process reaps a child.
-func (i Info) ReapedMark() int64 { return i.number(fieldChildFaults) }
+// ReapedMark is the number of minor page faults of the children that the process
+// has waited for. Every child has some, and the kernel adds them when the child
+// is reaped, so a change shows that one has ended even if it was never seen.
+func (i Info) ReapedMark() int64 { return int64(i.CMinFlt) }
 
 // FindChild returns a running child, with the given name, of a session leader.
-func FindChild(leader int, name string) (Info, bool) {
-	for _, pid := range pids() {
+func FindChild(leader int, name string) (Info, error) {
+	processes, failure := procfs.AllProcs()
+	for _, p := range processes {
 		// Asking for the session is far cheaper than reading the row.
-		if session, err := unix.Getsid(pid); err != nil || session != leader || pid == leader {
+		if session, err := unix.Getsid(p.PID); err != nil || session != leader || p.PID == leader {
 			continue
 		}
-		if info, ok := Inspect(pid); ok && info.name == name && info.parent() == leader && !info.zombie() {
-			return info, true
+		if info, err := Inspect(p.PID); err == nil && info.Comm == name && info.PPID == leader && !info.zombie() {
+			return info, nil
+		} else if err != nil && !errors.Is(err, ErrNoProcess) {
+			failure = err
 		}
 	}
-	return Info{}, false
+	return Info{}, cmp.Or(failure, ErrNoProcess)
 }
 
-func pids() []int {
-	dir, err := os.Open("/proc")
-	if err != nil {
-		return nil
-	}
-	defer func() { _ = dir.Close() }()
-	names, _ := dir.Readdirnames(-1)
-	var pids []int
-	for _, name := range names {
-		if name[0] >= '1' && name[0] <= '9' {
-			pid, _ := strconv.Atoi(name)
-			pids = append(pids, pid)
-		}
-	}
-	return pids
-}
-
+// table returns the rows that can be read.
 func table() []Info {
+	processes, _ := procfs.AllProcs()
 	var rows []Info
-	for _, pid := range pids() {
-		if info, ok := Inspect(pid); ok {
-			rows = append(rows, info)
+	for _, p := range processes {
+		if stat, err := p.Stat(); err == nil {
+			rows = append(rows, Info{stat})
 		}
 	}
 	return rows

@@ -38,8 +38,8 @@ type workers interface {
 type childrenOf int
 
 func (c childrenOf) find() (func() bool, bool) {
-	worker, ok := proc.FindChild(int(c), workerName)
-	return worker.Alive, ok
+	worker, err := proc.FindChild(int(c), workerName)
+	return worker.Alive, err == nil
 }
 
 func (c childrenOf) reapedMark() int64 {

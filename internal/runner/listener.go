@@ -93,7 +93,6 @@ func (i Installation) Start(ctx context.Context, launch Launch) (*Listener, erro
 		return nil, err
 	}
 	l.info, _ = proc.Inspect(l.process.PID())
-	l.info.PID = l.process.PID() // Known even without /proc.
 	l.tasks.Go(func() { l.observe(ctx) })
 	return l, nil
 }

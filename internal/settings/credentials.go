@@ -6,78 +6,62 @@ import (
 	"strings"
 
 	"github.com/runner-init/runner-init/internal/secret"
-	"github.com/runner-init/runner-init/registration"
 )
 
-// loadCredentials checks every secret that is given, and picks the one that wins.
-func (e *environment) loadCredentials() {
+// SecretFaults checks every secret that is given, and so reads their files.
+func (v Values) SecretFaults() []Fault {
+	var faults []Fault
+	check := func(name Name, s Secret, valid func(string) error) {
+		if err := s.check(name, valid); err != nil {
+			faults = append(faults, Fault{name, v.Sources[name], err.Error()})
+		}
+	}
 	// A JIT config that does not decode is no fault of the settings: it has an exit code of its own.
-	jit := e.secret(JITConfig, func(string) error { return nil })
-	key := e.secret(AppKey, func(pem string) error {
+	check(JITConfig, v.JITConfig, func(string) error { return nil })
+	check(AppKey, v.AppKey, func(pem string) error {
 		_, err := secret.ParseKey(pem)
 		return err
 	})
-	pat := e.secret(PAT, secret.CheckToken)
-	patIsSound := pat != nil && !e.isAtFault(PAT)
-	token := e.secret(Token, func(token string) error {
-		if secret.IsAPIToken(token) && !patIsSound {
+	check(PAT, v.PAT, secret.CheckToken)
+	check(Token, v.Token, func(token string) error {
+		if secret.IsAPIToken(token) && (v.Sources[PAT] == "" || isAtFault(faults, PAT)) {
 			return fmt.Errorf("holds a personal access token, not a registration token; give it as %s", PAT)
 		}
 		return secret.CheckToken(token)
 	})
-
-	switch id, hasID := e.Sources[AppID]; {
-	case hasID && key == nil:
-		e.fault(AppKey, string(AppKey), "is not set, though "+id+" is; give the App's private key")
-	case !hasID && key != nil:
-		e.fault(AppID, string(AppID), "is not set, though "+e.Sources[AppKey]+" is; give the App's id")
+	switch id, key := v.Sources[AppID], v.Sources[AppKey]; {
+	case id != "" && key == "":
+		faults = append(faults, Fault{AppKey, string(AppKey), "is not set, though " + id + " is; give the App's private key"})
+	case id == "" && key != "":
+		faults = append(faults, Fault{AppID, string(AppID), "is not set, though " + key + " is; give the App's id"})
 	}
-
-	for _, choice := range []struct {
-		name        Name
-		credentials registration.Credentials
-	}{
-		{JITConfig, registration.JIT(jit)},
-		{AppKey, registration.App(e.appID, key, e.installation)},
-		{PAT, registration.PAT(pat)},
-		{Token, registration.Token(token)},
-	} {
-		if e.has(choice.name) {
-			e.Registration.Credentials, e.CredentialSource = choice.credentials, e.Sources[choice.name]
-			return
-		}
-	}
+	return faults
 }
 
-// secret returns the source of a secret that is given, after checking its present value.
-func (e *environment) secret(name Name, check func(string) error) registration.Secret {
-	given := e.given[name]
-	if given.text == "" {
-		return nil
-	}
-	source, value, subject := registration.StaticSecret(given.text), given.text, ""
-	var err error
-	if given.isPath {
-		source, subject = registration.FileSecret(given.text), describeFile(given.text)
-		value, err = secret.ReadFile(given.text)
-	}
+// check returns what is wrong with the present value of a secret, if one is given.
+func (s Secret) check(name Name, valid func(string) error) error {
 	switch {
-	case placeholder.MatchString(given.text):
-		subject, err = "", errors.New(unexpanded)
-	case err != nil:
-	case len(value) > secret.MaxSize:
-		err = secret.ErrTooLarge
-	case placeholder.MatchString(value):
+	case s == Secret{}:
+		return nil
+	case placeholder.MatchString(s.Value + s.Path):
+		return errors.New(unexpanded)
+	case len(s.Value) > secret.MaxSize:
+		return secret.ErrTooLarge
+	case looksLikePath(s.Value):
+		return fmt.Errorf("holds a path; give that as %s%s", name, fileSuffix)
+	case s.Path == "":
+		return valid(s.Value)
+	}
+	value, err := secret.ReadFile(s.Path)
+	if err == nil && placeholder.MatchString(value) {
 		err = errors.New(unexpanded)
-	case !given.isPath && looksLikePath(value):
-		err = fmt.Errorf("holds a path; give that as %s%s", name, fileSuffix)
-	default:
-		err = check(value)
+	} else if err == nil {
+		err = valid(value)
 	}
 	if err != nil {
-		e.fault(name, given.variable, subject+err.Error())
+		return fmt.Errorf("%s%w", describeFile(s.Path), err)
 	}
-	return source
+	return nil
 }
 
 // describeFile shows the path only if it is one: people put the secret itself there.
@@ -90,13 +74,4 @@ func describeFile(path string) string {
 
 func looksLikePath(text string) bool {
 	return len(text) < 256 && !strings.Contains(text, "\n") && (strings.HasPrefix(text, "/") || strings.HasPrefix(text, "./"))
-}
-
-func (e *environment) isAtFault(name Name) bool {
-	for _, fault := range e.Faults {
-		if fault.Setting == name {
-			return true
-		}
-	}
-	return false
 }

@@ -3,53 +3,53 @@ package settings
 import (
 	"fmt"
 	"regexp"
+	"slices"
 
-	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/tidy"
 )
 
 const fileSuffix = "_FILE"
 
-// environment is the work in progress of reading the settings.
+// environment holds the variables while they are turned into [Values].
 type environment struct {
 	Values
-	raw   proc.Environ
-	given map[Name]givenValue
-}
-
-// givenValue is the text of a native setting, and the variable that it came from.
-type givenValue struct {
-	text, variable string
-	// isPath means that text names the file that holds the secret.
-	isPath bool
+	raw map[string]string
+	// given is the text of each native setting, from its own variable or an alias.
+	given map[Name]string
 }
 
 // get returns a variable's tidied value. An empty one counts as unset.
-func (e *environment) get(variable string) string { return tidy.Value(e.raw.Get(variable)) }
+func (e *environment) get(variable string) string { return tidy.Value(e.raw[variable]) }
 
-func (e *environment) has(name Name) bool { return e.given[name].text != "" }
+func (e *environment) has(name Name) bool { return e.given[name] != "" }
 
 // offer gives a setting a value unless it has one. Native names come first, so they beat their aliases.
 func (e *environment) offer(name Name, variable, text string) {
-	if text != "" && !e.has(name) {
-		e.given[name] = givenValue{text: text, variable: variable}
-		e.Sources[name] = variable
+	if text == "" {
+		return
+	}
+	if name == URL && !placeholder.MatchString(text) {
+		e.Targets = append(e.Targets, Target{variable, text})
+	}
+	if !e.has(name) {
+		e.given[name], e.Sources[name] = text, variable
 	}
 }
 
-// alias offers a foreign variable's value as it stands.
-func (e *environment) alias(name Name, variable string) { e.offer(name, variable, e.get(variable)) }
-
-func (e *environment) offerFile(name Name) {
-	variable := string(name) + fileSuffix
+func (e *environment) offerFile(s Setting) {
+	variable := string(s.Name) + fileSuffix
 	switch path := e.get(variable); {
 	case path == "":
-	case e.has(name):
-		e.fault(name, string(name), "and "+variable+" are both set; keep one of them")
+	case e.has(s.Name):
+		e.fault(s.Name, string(s.Name), "and "+variable+" are both set; keep one of them")
 	default:
-		e.given[name] = givenValue{text: path, variable: variable, isPath: true}
-		e.Sources[name], e.SecretFiles[variable] = variable, path
+		e.offer(s.Name, variable, path)
+		s.secret.Path, e.SecretFiles[variable] = path, path
 	}
+}
+
+func isAtFault(faults []Fault, name Name) bool {
+	return slices.ContainsFunc(faults, func(f Fault) bool { return f.Setting == name })
 }
 
 func (e *environment) fault(name Name, variable, problem string) {
@@ -66,19 +66,20 @@ var placeholder = regexp.MustCompile(`\$\(\w+\)|\$\{[^}]*\}|^\$[A-Za-z_]\w*$|\{\
 const unexpanded = "holds a reference that was never filled in, such as $(VAR); define that variable first, or give the value itself"
 
 func (e *environment) parse(s Setting) {
-	if s.Secret {
-		return
-	}
 	if s.Default != "" {
-		_ = s.store(s.Default) // A test holds every default to its parser.
+		_ = s.store(s.Default) // A test checks that every default parses.
 	}
-	switch given := e.given[s.Name]; {
-	case given.text == "":
-	case placeholder.MatchString(given.text):
-		e.fault(s.Name, given.variable, unexpanded)
+	switch text := e.given[s.Name]; {
+	case text == "":
+	case s.IsSecret():
+		if s.secret.Path == "" {
+			s.secret.Value = text
+		}
+	case placeholder.MatchString(text):
+		e.fault(s.Name, e.Sources[s.Name], unexpanded)
 	default:
-		if err := s.store(given.text); err != nil {
-			e.fault(s.Name, given.variable, err.Error())
+		if err := s.store(text); err != nil {
+			e.fault(s.Name, e.Sources[s.Name], err.Error())
 		}
 	}
 }

@@ -1,10 +1,6 @@
 package settings
 
-import (
-	"strings"
-
-	"github.com/runner-init/runner-init/registration"
-)
+import "strings"
 
 // Family is an entrypoint whose variables runner-init reads too.
 type Family struct {
@@ -75,20 +71,7 @@ func (e *environment) applyRow(row Foreign, variable string) {
 		}
 		e.offer(row.setting, variable, row.value)
 	case row.setting != "":
-		e.alias(row.setting, variable)
-	}
-}
-
-// offerTarget lets a family name the target, unless another is named already.
-func (e *environment) offerTarget(variable, address string) {
-	if !e.has(URL) {
-		e.offer(URL, variable, address)
-		return
-	}
-	earlier, earlierErr := registration.ParseTarget(e.given[URL].text)
-	target, err := registration.ParseTarget(address)
-	if earlierErr == nil && (err != nil || !strings.EqualFold(earlier.String(), target.String())) {
-		e.fault(URL, e.Sources[URL], "and "+variable+" name different targets; keep one of them")
+		e.offer(row.setting, variable, value)
 	}
 }
 
@@ -99,7 +82,9 @@ func foreignValue[T any](e *environment, variable string, fallback T, parse func
 		return fallback
 	}
 	value, err := parse(text)
-	if err != nil {
+	if placeholder.MatchString(text) {
+		e.fault("", variable, unexpanded)
+	} else if err != nil {
 		e.fault("", variable, err.Error())
 	}
 	return value

@@ -12,9 +12,8 @@ import (
 const CancelReserve = 20 * time.Second
 
 const (
-	legacyHome   = "/runner"
-	legacyAssets = "/runnertmp"
-	legacyHooks  = "/etc/arc/hooks"
+	legacyHome  = "/runner"
+	legacyHooks = "/etc/arc/hooks"
 
 	legacyServer       = "GITHUB_URL"
 	legacyOrg          = "RUNNER_ORG"
@@ -71,7 +70,7 @@ func legacyTarget(e *environment) (variable, path string) {
 
 func adaptLegacyARC(e *environment) {
 	variable, path := legacyTarget(e)
-	e.offerTarget(variable, strings.TrimRight(cmp.Or(e.get(legacyServer), "https://github.com"), "/")+"/"+path)
+	e.offer(URL, variable, strings.TrimRight(cmp.Or(e.get(legacyServer), "https://github.com"), "/")+"/"+path)
 	if e.get(legacyRepo) != "" {
 		delete(e.given, Group)
 	}
@@ -81,16 +80,14 @@ func adaptLegacyARC(e *environment) {
 	if info, err := os.Stat(legacyHome); err == nil && info.IsDir() {
 		e.offer(Home, string(Home), legacyHome)
 	}
-	if e.has(Home) {
-		e.offer(AssetsDir, string(AssetsDir), firstRunnerIn(legacyAssets, officialHome, myoung34Home))
-	}
-	e.Extras.AlwaysClearFiles = true
-	e.Extras.JobHooksDir = legacyHooks
+	e.FindAssets = e.has(Home)
+	e.AlwaysClearFiles = true
+	e.JobHooksDir = legacyHooks
 
-	e.Extras.StartupDelay = foreignValue(e, legacyDelay, 0, parseSeconds)
+	e.StartupDelay = foreignValue(e, legacyDelay, 0, parseSeconds)
 	if isTrue(e.get(legacyDocker)) && !isTrue(e.get(legacyNoDockerWait)) {
-		e.Extras.DockerWait = foreignValue(e, legacyDockerWait, 2*time.Minute, parseSeconds)
-		e.Extras.DockerRequired = true
+		e.DockerWait = foreignValue(e, legacyDockerWait, 2*time.Minute, parseSeconds)
+		e.DockerRequired = true
 	}
 	if share := foreignValue(e, legacyStopTimeout, -1, parseSeconds); share >= 0 {
 		if e.has(GracePeriod) {

@@ -7,12 +7,9 @@ import (
 	"path"
 	"strings"
 	"syscall"
-
-	"github.com/runner-init/runner-init/registration"
 )
 
 const (
-	myoung34Home = "/actions-runner"
 	dockerSocket = "/var/run/docker.sock"
 
 	myScope        = "RUNNER_SCOPE"
@@ -93,7 +90,8 @@ func bareHost(address string) string {
 }
 
 func adaptMyoung34Target(e *environment) {
-	server := "https://" + cmp.Or(bareHost(e.get(myHost)), "github.com")
+	host := strings.ToLower(cmp.Or(bareHost(e.get(myHost)), "github.com"))
+	server := "https://" + host
 	variable, prefix := myRepo, ""
 	switch scope := strings.ToLower(e.get(myScope)); {
 	case strings.HasPrefix(scope, "org") || isTrue(e.get(myOrgScope)):
@@ -102,7 +100,7 @@ func adaptMyoung34Target(e *environment) {
 		variable, prefix = myEnterprise, server+"/enterprises/"
 	}
 	if name := e.get(variable); name != "" {
-		e.offerTarget(variable, prefix+name)
+		e.offer(URL, variable, prefix+name)
 	} else if !e.has(URL) {
 		e.fault(URL, variable, "is not set, though "+myScope+" (repo, org or enterprise; repo unless set) calls for it; set it, or "+string(URL))
 	}
@@ -111,23 +109,21 @@ func adaptMyoung34Target(e *environment) {
 	if apiHost == "" && apiPath == "" && e.get(myHost) == "" {
 		return
 	}
+	variable = myAPIHost
 	if apiHost == "" {
-		onServer, err := registration.ParseTarget(server + "/any")
-		if err != nil {
-			e.fault(APIURL, myHost, "must be a host name, such as github.example.com")
+		variable, apiHost = myHost, host
+		if bare := strings.TrimPrefix(host, "www."); bare == "github.com" || strings.HasSuffix(bare, ".ghe.com") {
+			apiHost = "api." + bare
 		}
-		apiHost, _, _ = strings.Cut(bareHost(onServer.APIURL()), "/")
 	}
 	if apiPath == "" && apiHost != "api.github.com" && !strings.HasSuffix(apiHost, ".ghe.com") {
 		apiPath = "/api/v3"
 	}
-	if apiHost != "" {
-		e.offer(APIURL, myAPIHost, "https://"+path.Join(apiHost, apiPath))
-	}
+	e.offer(APIURL, variable, "https://"+path.Join(apiHost, apiPath))
 }
 
 func adaptMyoung34Credentials(e *environment) {
-	e.installation.Account = e.get(myAppLogin)
+	e.AppAccount = e.get(myAppLogin)
 	e.Hidden = append(e.Hidden, myPAT, myAppID, myAppKey)
 	if token := cmp.Or(e.Sources[PAT], e.Sources[Token]); e.Sources[AppID] == myAppID && token != "" {
 		e.fault(AppID, myAppID, "and "+token+" are both set; keep one of them")
@@ -144,29 +140,24 @@ func adaptMyoung34Credentials(e *environment) {
 }
 
 func adaptMyoung34Runner(e *environment) {
-	r := &e.Registration
-	r.BackupDir = e.get(myFilesDir)
-	if r.BackupDir != "" && !e.has(Deregister) {
+	e.BackupDir = e.get(myFilesDir)
+	if e.BackupDir != "" && !e.has(Deregister) {
 		e.fault(Deregister, myFilesDir, "would keep a registration that every stop removes; set "+myKeep+"=true")
 	}
-	r.DefaultName = myoung34Name(e)
+	e.DefaultName = myoung34Name(e)
 	e.offer(Labels, myLabels, "default")
-	e.offer(WorkDir, myWorkRoot, path.Join(cmp.Or(e.get(myWorkRoot), "/_work"), cmp.Or(e.given[RunnerName].text, r.DefaultName)))
-	e.Extras.StopAfterSettings = isTrue(e.get(myDebugOnly))
+	if !e.has(WorkDir) {
+		e.WorkRoot = cmp.Or(foreignValue(e, myWorkRoot, "", parseText), "/_work")
+	}
+	e.StopAfterSettings = isTrue(e.get(myDebugOnly))
 }
 
 func myoung34Name(e *environment) string {
-	// A new random name would never match the saved registration.
-	if dir := e.Registration.BackupDir; dir != "" {
-		if saved, err := registration.Verify(dir); err == nil {
-			return saved.Name
-		}
-	}
 	prefix, suffix := cmp.Or(e.get(myNamePrefix), "github-runner"), rand.Text()[:13]
 	if random := e.get(myRandomSuffix); random != "" && !isTrue(random) {
 		suffix, _ = os.Hostname()
 		// Here alone an empty value differs from none.
-		if e.get(myNamePrefix) == "" && len(e.raw.Without(myNamePrefix)) < len(e.raw) {
+		if _, isSet := e.raw[myNamePrefix]; e.get(myNamePrefix) == "" && isSet {
 			return suffix
 		}
 	}
@@ -180,10 +171,10 @@ func adaptMyoung34User(e *environment) {
 		e.warn("%s is ignored: runner-init never gains privilege, so start the container as user 0", myAsRoot)
 	case asRoot != "" && !isTrue(asRoot) && isRoot:
 		e.offer(User, myAsRoot, "runner")
-		e.Extras.FixOwners = true
+		e.FixOwners = true
 		var socket syscall.Stat_t
 		if syscall.Stat(dockerSocket, &socket) == nil {
-			e.Extras.Groups = []uint32{socket.Gid}
+			e.Groups = []uint32{socket.Gid}
 		}
 	}
 }

@@ -15,10 +15,9 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/runner-init/runner-init/internal/secret"
-	"github.com/runner-init/runner-init/registration"
 )
 
-// Each parser takes tidied text, and words its error to read on from the variable's name.
+// Each parser takes tidied text, and its error continues the sentence that the variable's name starts.
 
 // maxShown is longer than any sensible value, and shorter than any secret.
 const maxShown = 24
@@ -38,7 +37,7 @@ func parseText(text string) (string, error) {
 	return text, nil
 }
 
-func parseLabels(text string) ([]string, error) { return registration.ParseLabels(text), nil }
+func asIs(text string) (string, error) { return text, nil }
 
 func parseAddress(text string) (string, error) {
 	if !strings.Contains(text, "://") {
@@ -63,7 +62,7 @@ func parseSwitch(text string) (bool, error) {
 	return on || err != nil, nil
 }
 
-// orOff lets "off" and its kin stand for the zero value.
+// orOff lets "off" and its synonyms stand for the zero value.
 func orOff[T any](parse func(string) (T, error)) func(string) (T, error) {
 	return func(text string) (off T, _ error) {
 		if slices.Contains([]string{"off", "false", "no", "0", "0s"}, strings.ToLower(text)) {
@@ -166,10 +165,8 @@ func parseChoice[T any](text, want string, choices map[string]T) (T, error) {
 	return choice, nil
 }
 
-func parseMethod(text string) (registration.Method, error) {
-	return parseChoice(text, "auto, jit or configure", map[string]registration.Method{
-		"auto": registration.MethodAuto, "jit": registration.MethodJIT, "configure": registration.MethodConfigure,
-	})
+func parseMethod(text string) (string, error) {
+	return parseChoice(text, "auto, jit or configure", map[string]string{"auto": "", "jit": "jit", "configure": "configure"})
 }
 
 func parseIsJSON(text string) (bool, error) {

@@ -1,60 +1,54 @@
-// Package settings reads the environment into plain values. One table drives
-// the parsing, the help and the reference page. An adapter for each foreign
-// entrypoint translates its variables, so that nothing else need know them.
+// Package settings reads the environment into plain values, and acts on none.
+// One table drives the parsing, the help and the reference page. An adapter for
+// each foreign entrypoint translates its variables, so nothing else knows them.
+//
+// To add a setting, give it a field in [Options] and a row in the table.
 package settings
 
 import (
 	"cmp"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
-
-	"github.com/runner-init/runner-init/internal/proc"
-	"github.com/runner-init/runner-init/internal/runner"
-	"github.com/runner-init/runner-init/registration"
 )
 
 // Values is all that the environment says. A setting at fault keeps its default.
+// The fields outside [Options] go into the public supervisor.Config, where a program can change them.
 type Values struct {
-	Registration registration.Config
+	// Targets has each address that was given, the native one first. They must agree.
+	Targets                       []Target
+	APIURL, Method                string
+	JITConfig, AppKey, PAT, Token Secret
+	AppID, AppAccount             string
+	InstallationID                int64
 
-	AssetsDir      string
-	AllowRoot      bool
-	OfflineTimeout time.Duration
-	GracePeriod    time.Duration
-	IdleTimeout    time.Duration
-	MaxJobs        int
-	MaxRestarts    int
-	Deregister     bool
-	HooksDir       string
-	MinFreeDisk    uint64
+	Name, DefaultName, Labels, Group          string
+	NoDefaultLabels, Ephemeral, DisableUpdate bool
 
+	Home, AssetsDir, WorkDir, BackupDir, HooksDir, CAFile, User string
+	// FindAssets makes the image's own runner the default of AssetsDir.
+	FindAssets bool
+	// WorkRoot replaces WorkDir with the folder below it that has the runner's name.
+	WorkRoot string
+
+	RegisterTimeout, AttemptTimeout, OfflineTimeout, GracePeriod, IdleTimeout time.Duration
+	MaxJobs, MaxRestarts                                                      int
+	AllowRoot, Deregister                                                     bool
+	MinFreeDisk                                                               uint64
+
+	Options
+	Faults []Fault
+}
+
+// Options are the values that reach the code that uses them unchanged.
+type Options struct {
 	HealthAddr     string
 	LogJSON        bool
 	LogLevel       hclog.Level
 	TerminationLog string
 
-	Extras Extras
-
-	// Hidden lists the variables that no child may have.
-	Hidden []string
-	// SecretFiles maps each _FILE variable that is set to its path.
-	SecretFiles map[string]string
-	// Sources maps each setting that was given to the variable that gave it.
-	Sources map[Name]string
-	// CredentialSource is the variable behind the credentials that won.
-	CredentialSource string
-
-	Warnings []string
-	Faults   []Fault
-
-	appID        string
-	installation registration.Installation
-}
-
-// Extras is the behaviour that only a foreign entrypoint's variables can ask for.
-type Extras struct {
 	StartupDelay time.Duration
 	// DockerWait is how long to wait for Docker. Without DockerRequired, the start then goes on.
 	DockerWait     time.Duration
@@ -70,68 +64,66 @@ type Extras struct {
 	AlwaysClearFiles bool
 	// StopAfterSettings ends the run once the settings are logged.
 	StopAfterSettings bool
-	// DeprecatedCode and LostCode replace two exit codes, for a controller that reads them as orders.
+	// DeprecatedCode and LostCode replace two exit codes, for a controller that acts on them.
 	DeprecatedCode, LostCode *int
+
+	// Hidden lists the variables that no child may have.
+	Hidden []string
+	// SecretFiles maps each _FILE variable that is set to its path.
+	SecretFiles map[string]string
+	// Sources maps each setting that was given to the variable that gave it.
+	Sources  map[Name]string
+	Warnings []string
 }
+
+// Variable returns the name under which the user gave a setting.
+func (o Options) Variable(setting Name) string { return cmp.Or(o.Sources[setting], string(setting)) }
+
+// Target is the address of a repository, an organization or an enterprise, and the variable that gave it.
+type Target struct{ Variable, Address string }
+
+// Secret is a credential, or the path of the file that holds it. The zero value is none.
+type Secret struct{ Value, Path string }
 
 // Fault is a variable that is wrong.
 type Fault struct {
 	Setting Name
 	// Variable is the name that the user wrote.
 	Variable string
-	// Problem reads on from the variable's name, and never shows a secret.
+	// Problem continues the sentence that the variable's name starts, and never shows a secret.
 	Problem string
 }
 
 func (f Fault) String() string { return f.Variable + " " + f.Problem }
 
-// Load reads every setting, and checks the secrets and their files.
+const kubernetesTerminationLog = "/dev/termination-log"
+
+// Load reads every setting from NAME=value entries. It opens no secret's file: see [Values.SecretFaults].
 func Load(environ []string) Values {
-	e := read(environ)
-	e.loadCredentials()
-	e.warnOfUnknownNames()
-	e.warnOfOddValues()
-	return e.Values
-}
-
-// Peek reads the settings without touching a secret, for commands that only
-// need to find the supervisor.
-func Peek(environ []string) Values { return read(environ).Values }
-
-func read(environ []string) *environment {
-	e := &environment{raw: proc.Environ(environ), given: make(map[Name]givenValue)}
+	e := &environment{raw: make(map[string]string), given: make(map[Name]string)}
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		e.raw[name] = value
+	}
 	e.Sources, e.SecretFiles = make(map[Name]string), make(map[string]string)
-	e.Hidden = runner.SecretVariables()
 	settings := table(&e.Values)
 	for _, s := range settings {
 		e.offer(s.Name, string(s.Name), e.get(string(s.Name)))
-		if s.Secret {
+		if s.IsSecret() {
 			e.Hidden = append(e.Hidden, string(s.Name))
-			e.offerFile(s.Name)
+			e.offerFile(s)
 		}
 	}
 	e.adapt()
 	for _, s := range settings {
 		e.parse(s)
 	}
-	e.Registration.Env = append([]string{}, environ...)
-	if e.Registration.Home == "" {
-		workingDir, _ := os.Getwd()
-		e.Registration.Home = cmp.Or(firstRunnerIn(workingDir, officialHome, myoung34Home, legacyHome), officialHome)
-	}
 	if _, err := os.Stat(kubernetesTerminationLog); err == nil {
 		e.TerminationLog = cmp.Or(e.TerminationLog, kubernetesTerminationLog)
 	}
-	return e
-}
-
-const kubernetesTerminationLog = "/dev/termination-log"
-
-func firstRunnerIn(dirs ...string) string {
-	for _, dir := range dirs {
-		if runner.IsInstalled(dir) {
-			return dir
-		}
+	if e.Method == "jit" && e.has(Ephemeral) && !e.Ephemeral && !isAtFault(e.Faults, Ephemeral) {
+		e.fault(Method, e.Sources[Method], "is jit, which makes a runner ephemeral, but "+e.Sources[Ephemeral]+" is off; leave one of them out")
 	}
-	return ""
+	e.warnOfUnknownNames(settings)
+	return e.Values
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 )
 
+func allFaults(v Values) []Fault { return append(v.Faults, v.SecretFaults()...) }
+
 func TestEveryDefaultParses(t *testing.T) {
 	for _, s := range Table() {
 		if s.Default == "" {
@@ -44,7 +46,7 @@ func TestWrongValueIsAFaultOfItsVariable(t *testing.T) {
 		"RUNNER_LABELS=a,$(GPU)", "RUNNER_GROUP=${GROUP}", "GITHUB_PAT=$PAT", "GITHUB_PAT=${{ secrets.PAT }}", "GITHUB_PAT=/run/secrets/pat",
 	} {
 		variable, _, _ := strings.Cut(entry, "=")
-		if faults := Load([]string{entry}).Faults; len(faults) != 1 || faults[0].Variable != variable {
+		if faults := allFaults(Load([]string{entry})); len(faults) != 1 || faults[0].Variable != variable {
 			t.Errorf("%q: got the faults %v, want one of %s", entry, faults, variable)
 		}
 	}
@@ -58,8 +60,8 @@ func TestNoFaultShowsASecretInTheWrongVariable(t *testing.T) {
 				if text := strings.Join(v.Warnings, " "); strings.Contains(text, secret) {
 					t.Errorf("a warning shows the value of %s: %s", variable, text)
 				}
-				if slices.ContainsFunc(v.Faults, func(f Fault) bool { return strings.Contains(f.String(), secret) }) {
-					t.Errorf("a fault shows the value of %s: %v", variable, v.Faults)
+				if slices.ContainsFunc(allFaults(v), func(f Fault) bool { return strings.Contains(f.String(), secret) }) {
+					t.Errorf("a fault shows the value of %s: %v", variable, allFaults(v))
 				}
 			}
 		}

@@ -1,18 +1,13 @@
 package settings
 
-import (
-	"github.com/runner-init/runner-init/internal/runner"
-	"github.com/runner-init/runner-init/registration"
-)
-
 // Name is the variable of a native setting.
 type Name string
 
-// The native settings.
+// The names that adapters and messages refer to.
 const (
 	URL             Name = "RUNNER_URL"
 	APIURL          Name = "RUNNER_API_URL"
-	JITConfig       Name = runner.JITConfigVariable
+	JITConfig       Name = "ACTIONS_RUNNER_INPUT_JITCONFIG"
 	AppID           Name = "GITHUB_APP_ID"
 	AppKey          Name = "GITHUB_APP_PRIVATE_KEY"
 	InstallationID  Name = "GITHUB_APP_INSTALLATION_ID"
@@ -55,11 +50,14 @@ type Setting struct {
 	// Otherwise describes what happens without a value, where there is no Default.
 	Otherwise string
 	Meaning   string
-	// Secret settings also have a NAME_FILE form.
-	Secret bool
 
-	store func(text string) error
+	// A row has one of these two. store parses the value into its field.
+	store  func(text string) error
+	secret *Secret
 }
+
+// IsSecret reports whether the setting is hidden from jobs, and has a NAME_FILE form.
+func (s Setting) IsSecret() bool { return s.secret != nil }
 
 // Table returns every native setting.
 func Table() []Setting { return table(new(Values)) }
@@ -75,47 +73,46 @@ func into[T any](field *T, parse func(string) (T, error)) func(string) error {
 }
 
 func table(v *Values) []Setting {
-	r := &v.Registration
 	return []Setting{
 		{
-			Name: URL, store: into(&r.Target, registration.ParseTarget),
+			Name: URL, store: func(string) error { return nil }, // It is the first of Targets.
 			Meaning: "The repository, organization or enterprise (/enterprises/NAME) to serve, on github.com, NAME.ghe.com or Enterprise Server.",
 		},
 		{
-			Name: APIURL, Otherwise: "from RUNNER_URL", store: into(&r.APIURL, parseAddress),
+			Name: APIURL, Otherwise: "from RUNNER_URL", store: into(&v.APIURL, parseAddress),
 			Meaning: "Base of the REST API, used exactly as given.",
 		},
-		{Name: JITConfig, Secret: true, Meaning: "A just-in-time config from a controller."},
-		{Name: AppID, store: into(&v.appID, parseAppID), Meaning: "A GitHub App's numeric id or client id."},
-		{Name: AppKey, Secret: true, Meaning: "The App's private key, in PEM."},
+		{Name: JITConfig, secret: &v.JITConfig, Meaning: "A just-in-time config from a controller."},
+		{Name: AppID, store: into(&v.AppID, parseAppID), Meaning: "A GitHub App's numeric id or client id."},
+		{Name: AppKey, secret: &v.AppKey, Meaning: "The App's private key, in PEM."},
 		{
-			Name: InstallationID, Otherwise: "looked up", store: into(&v.installation.ID, parseID),
+			Name: InstallationID, Otherwise: "looked up", store: into(&v.InstallationID, parseID),
 			Meaning: "The App's installation. Setting it saves a call at each start.",
 		},
-		{Name: PAT, Secret: true, Meaning: "A personal access token."},
-		{Name: Token, Secret: true, Meaning: "A registration token, which lives for one hour."},
+		{Name: PAT, secret: &v.PAT, Meaning: "A personal access token."},
+		{Name: Token, secret: &v.Token, Meaning: "A registration token, which lives for one hour."},
 		{
-			Name: RunnerName, Otherwise: "host name", store: into(&r.Name, parseText),
+			Name: RunnerName, Otherwise: "host name", store: into(&v.Name, parseText),
 			Meaning: "Up to 64 characters. A name that you give is never altered; the default is cut, or given a suffix, when it must be.",
 		},
 		{
-			Name: Labels, store: into(&r.Labels, parseLabels),
+			Name: Labels, store: into(&v.Labels, asIs),
 			Meaning: "Comma-separated labels, besides self-hosted, the system and the architecture.",
 		},
 		{
-			Name: NoDefaultLabels, Default: "false", store: into(&r.NoDefaultLabels, parseBool),
+			Name: NoDefaultLabels, Default: "false", store: into(&v.NoDefaultLabels, parseBool),
 			Meaning: "Leave those three labels out.",
 		},
 		{
-			Name: Group, Otherwise: "the default group", store: into(&r.Group, parseText),
+			Name: Group, Otherwise: "the default group", store: into(&v.Group, parseText),
 			Meaning: "Name of a runner group. A repository has none.",
 		},
 		{
-			Name: Ephemeral, Default: "false", store: into(&r.Ephemeral, parseBool),
+			Name: Ephemeral, Default: "false", store: into(&v.Ephemeral, parseBool),
 			Meaning: "One job for each registration. Always so with a JIT config.",
 		},
 		{
-			Name: Home, Otherwise: "searched for", store: into(&r.Home, parseText),
+			Name: Home, Otherwise: "searched for", store: into(&v.Home, parseText),
 			Meaning: "The folder that holds bin/Runner.Listener. The search goes through the working directory, /home/runner, /actions-runner and /runner.",
 		},
 		{
@@ -123,11 +120,11 @@ func table(v *Values) []Setting {
 			Meaning: "A runner to copy into a home that has none, or an older one. For volumes and read-only root file systems.",
 		},
 		{
-			Name: WorkDir, Default: runner.DefaultWorkFolder, store: into(&r.WorkDir, parseText),
+			Name: WorkDir, Default: "_work", store: into(&v.WorkDir, parseText),
 			Meaning: "Where jobs run. It may be relative to the home.",
 		},
 		{
-			Name: DisableUpdate, Default: "false", store: into(&r.DisableUpdate, parseBool),
+			Name: DisableUpdate, Default: "false", store: into(&v.DisableUpdate, parseBool),
 			Meaning: "Stop the runner from updating itself. The image then needs regular rebuilds.",
 		},
 		{
@@ -135,15 +132,15 @@ func table(v *Values) []Setting {
 			Meaning: "Let jobs run as root.",
 		},
 		{
-			Name: Method, Default: "auto", store: into(&r.Method, parseMethod),
+			Name: Method, Default: "auto", store: into(&v.Method, parseMethod),
 			Meaning: "jit or configure forces that way of registering. jit makes the runner ephemeral.",
 		},
 		{
-			Name: RegisterTimeout, Default: "5m", store: into(&r.RegisterTimeout, ParseDuration),
+			Name: RegisterTimeout, Default: "5m", store: into(&v.RegisterTimeout, ParseDuration),
 			Meaning: "Limit for one registration, with all its attempts.",
 		},
 		{
-			Name: AttemptTimeout, Default: "60s", store: into(&r.AttemptTimeout, ParseDuration),
+			Name: AttemptTimeout, Default: "60s", store: into(&v.AttemptTimeout, ParseDuration),
 			Meaning: "Limit for one attempt, and for one hook.",
 		},
 		{
@@ -184,7 +181,7 @@ func table(v *Values) []Setting {
 			Meaning: "The file that gets the exit's one-line message.",
 		},
 		{
-			Name: User, store: into(&r.User, parseText),
+			Name: User, store: into(&v.User, parseText),
 			Meaning: "When started as root, run the runner as this user, a name or uid[:gid], so that jobs cannot read root's secret files.",
 		},
 		{
@@ -193,10 +190,10 @@ func table(v *Values) []Setting {
 		},
 		{
 			Name: MinFreeDisk, Default: "100Mi", store: into(&v.MinFreeDisk, orOff(parseSize)),
-			Meaning: "Space that the work folder must have before each registration.",
+			Meaning: "Space that the work folder must have at the start and between jobs.",
 		},
 		{
-			Name: CAFile, store: into(&r.CAFile, parseText),
+			Name: CAFile, store: into(&v.CAFile, parseText),
 			Meaning: "Certificates to trust besides the system's, for the supervisor, the listener and Node actions.",
 		},
 	}

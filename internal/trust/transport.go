@@ -44,7 +44,7 @@ func NewTransport(base *http.Transport, extra []byte) *Transport {
 // bundledCAs reads the file that crypto/x509 reads first.
 func bundledCAs() *x509.CertPool {
 	pool := x509.NewCertPool()
-	bundle, _ := read(cmp.Or(os.Getenv("SSL_CERT_FILE"), SystemBundles()[0]))
+	bundle, _ := os.ReadFile(cmp.Or(os.Getenv("SSL_CERT_FILE"), "/etc/ssl/certs/ca-certificates.crt"))
 	pool.AppendCertsFromPEM(bundle)
 	return pool
 }

@@ -13,15 +13,15 @@ import (
 	"github.com/runner-init/runner-init/internal/userfile"
 )
 
-// maxBundle is many times the size of a system's whole bundle.
-const maxBundle = 8 << 20
+// MaxBundle is many times the size of a system's whole bundle.
+const MaxBundle = 8 << 20
 
 // Load returns the certificates of a PEM or DER file as clean PEM. An empty path gives none.
 func Load(path string) ([]byte, error) {
 	if path == "" {
 		return nil, nil
 	}
-	data, err := read(path)
+	data, err := userfile.Read(os.OpenFile, path, MaxBundle)
 	if err != nil {
 		return nil, fmt.Errorf("cannot be read: %w", err)
 	}
@@ -46,26 +46,4 @@ func Load(path string) ([]byte, error) {
 
 func encode(der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
-}
-
-func read(path string) ([]byte, error) { return userfile.Read(os.OpenFile, path, maxBundle) }
-
-// SystemBundles lists where distributions keep the file of all their CAs.
-func SystemBundles() []string {
-	return []string{
-		"/etc/ssl/certs/ca-certificates.crt",
-		"/etc/pki/tls/certs/ca-bundle.crt",
-		"/etc/ssl/ca-bundle.pem",
-		"/etc/ssl/cert.pem",
-	}
-}
-
-// Extend returns the content of the first of the files that can be read, followed by extra.
-func Extend(files []string, extra []byte) []byte {
-	for _, path := range files {
-		if data, err := read(path); err == nil {
-			return append(append(data, '\n'), extra...)
-		}
-	}
-	return extra
 }

@@ -1,4 +1,4 @@
-package preflight
+package prepare
 
 import (
 	"cmp"
@@ -21,11 +21,11 @@ const (
 )
 
 func (p Plan) awaitDocker(ctx context.Context) *Error {
-	if p.Extras.DockerWait == 0 {
+	if p.DockerWait == 0 {
 		return nil
 	}
-	p.Log.Info("waiting for Docker", "limit", p.Extras.DockerWait.String())
-	ctx, cancel := context.WithTimeout(ctx, p.Extras.DockerWait)
+	p.Log.Info("waiting for Docker", "limit", p.DockerWait.String())
+	ctx, cancel := context.WithTimeout(ctx, p.DockerWait)
 	defer cancel()
 	var cause error
 	for {
@@ -40,9 +40,9 @@ func (p Plan) awaitDocker(ctx context.Context) *Error {
 		case <-time.After(dockerInterval):
 		case <-ctx.Done():
 			return &Error{
-				Err:       fmt.Errorf("no Docker answered within %v: %w", p.Extras.DockerWait, cause),
+				Err:       fmt.Errorf("no Docker answered within %v: %w", p.DockerWait, cause),
 				Advice:    "Check the Docker sidecar, DOCKER_HOST and the socket's group",
-				Tolerable: !p.Extras.DockerRequired,
+				Tolerable: !p.DockerRequired,
 			}
 		}
 	}

@@ -1,4 +1,4 @@
-package preflight
+package prepare
 
 import (
 	"context"
@@ -91,7 +91,7 @@ func destination(name string) string {
 	}
 }
 
-// assetsAreNewer goes by the files' times where a version cannot be had.
+// assetsAreNewer compares the two runners' versions or, if one is unknown, their files' times.
 func (p Plan) assetsAreNewer(ctx context.Context) bool {
 	assets := p.Listener
 	assets.Home.Path, _ = filepath.Abs(p.AssetsDir)

@@ -1,4 +1,4 @@
-package preflight
+package prepare
 
 import (
 	"context"
@@ -41,8 +41,8 @@ func (p Plan) unwritable(dir, advice string, err error) *Error {
 	return &Error{Err: fmt.Errorf("%v cannot write to %s: %w", p.Listener.Home.Owner, dir, err), Advice: advice}
 }
 
-// mayHandOver allows a fresh volume and the runner's logs. Any other folder may
-// hold the very files of root's that the runner's user is not to have.
+// mayHandOver reports whether dir may be given to the runner's user: an empty volume, or
+// the runner's logs. Any other folder may hold files of root's that jobs must not get.
 func (p Plan) mayHandOver(dir string) bool {
 	home := p.Listener.Home
 	if home.Owner == nil {
@@ -50,10 +50,11 @@ func (p Plan) mayHandOver(dir string) bool {
 	}
 	entries, err := os.ReadDir(dir)
 	isEmpty := err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != homefs.LostAndFound })
-	return isEmpty || p.Extras.FixOwners || dir == home.Join(runner.DiagFolder)
+	return isEmpty || p.FixOwners || dir == home.Join(runner.DiagFolder)
 }
 
-// checkWritable changes nothing. It asks as the supervisor where that would make the folder or hand it over.
+// checkWritable tests dir and changes nothing. Where a run would create the folder or
+// hand it over, it tests with the supervisor's rights.
 func (p Plan) checkWritable(dir, advice string) *Error {
 	user, existing := p.Listener.Home.Owner, homefs.ExistingAncestor(dir)
 	if existing != dir || p.mayHandOver(dir) {
@@ -62,8 +63,8 @@ func (p Plan) checkWritable(dir, advice string) *Error {
 	return p.unwritable(dir, advice, tryWriting(user, existing))
 }
 
-// secure makes the folder name of parent writable by the runner's user, or says why it cannot be.
-func (p Plan) secure(parent homefs.Dir, name, advice string) *Error {
+// ensureWritable makes the folder name of parent writable by the runner's user, or says why it cannot be.
+func (p Plan) ensureWritable(parent homefs.Dir, name, advice string) *Error {
 	dir := parent.Join(name)
 	if _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) {
 		return p.checkWritable(dir, advice)
@@ -87,7 +88,7 @@ func (p Plan) prepareHome(context.Context) *Error {
 	} else if err := home.Create(); err != nil {
 		return p.unwritable(home.Path, adviceHome, err)
 	}
-	if problem := p.secure(home, ".", adviceHome); problem != nil {
+	if problem := p.ensureWritable(home, ".", adviceHome); problem != nil {
 		return problem
 	}
 	if home.Owner != nil {
@@ -95,7 +96,7 @@ func (p Plan) prepareHome(context.Context) *Error {
 			_ = home.Give(string(name)) // An earlier start as root leaves a key that only root can read.
 		}
 	}
-	return p.secure(home, runner.DiagFolder, adviceHome)
+	return p.ensureWritable(home, runner.DiagFolder, adviceHome)
 }
 
 // work returns the work folder as a name in a folder that confines it: a job
@@ -116,7 +117,7 @@ func (p Plan) prepareWork(context.Context) *Error {
 			return p.unwritable(p.WorkPath, adviceWork, err)
 		}
 	}
-	return p.secure(parent, name, adviceWork)
+	return p.ensureWritable(parent, name, adviceWork)
 }
 
 func (p Plan) emptyWork(context.Context) *Error {

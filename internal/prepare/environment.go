@@ -1,4 +1,4 @@
-package preflight
+package prepare
 
 import (
 	"cmp"
@@ -8,35 +8,27 @@ import (
 	"os"
 
 	"github.com/runner-init/runner-init/internal/homefs"
-	"github.com/runner-init/runner-init/internal/hooks"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/trust"
+	"github.com/runner-init/runner-init/internal/userfile"
 )
 
-// caBundle is a variable that names a file of CAs, and the file that we give it.
-type caBundle struct {
-	variable, name string
-	// replaces means that the file is trusted in place of the system's CAs, so it has to repeat them.
-	replaces bool
-}
-
-func caBundles() []caBundle {
-	return []caBundle{
-		{"SSL_CERT_FILE", homefs.Private + "/ca-bundle.pem", true},
-		{"NODE_EXTRA_CA_CERTS", homefs.Private + "/ca-extra.pem", false},
-	}
-}
+// The files that add the operator's CAs to what the runner and its jobs trust.
+const (
+	// fullBundle is trusted in place of the system's CAs, so it repeats them.
+	fullBundle = homefs.Private + "/ca-bundle.pem"
+	// extraBundle is trusted besides them.
+	extraBundle = homefs.Private + "/ca-extra.pem"
+)
 
 // Environment returns the runner's environment, which names files that [Plan.Run] writes.
 func (p Plan) Environment() proc.Environ {
 	env, home := p.Env, p.Listener.Home
-	if p.CAFile != "" {
-		for _, bundle := range caBundles() {
-			env = env.With(bundle.variable, home.Join(bundle.name))
-		}
+	if p.ExtraCAs != nil {
+		env = env.With("SSL_CERT_FILE", home.Join(fullBundle)).With("NODE_EXTRA_CA_CERTS", home.Join(extraBundle))
 	}
-	for _, hook := range hooks.JobHooks(p.Extras.JobHooksDir) {
-		env = env.With(hook.Variable, home.Join(hook.Name))
+	for _, hook := range jobHooks(p.JobHooksDir) {
+		env = env.With(hook.variable, home.Join(hook.name))
 	}
 	if user := home.Owner; user != nil {
 		env = env.Without("USER", "LOGNAME").With("HOME", cmp.Or(user.Home, home.Path))
@@ -52,26 +44,33 @@ func (p Plan) Environment() proc.Environ {
 
 func (p Plan) writeSupportFiles(context.Context) *Error {
 	home := p.Listener.Home
-	extra, err := trust.Load(p.CAFile)
-	errs := []error{err}
-	for _, bundle := range caBundles() {
-		if extra == nil {
-			break
-		}
-		base := []string{p.Env.Get(bundle.variable)}
-		if bundle.replaces {
-			base = append(base, trust.SystemBundles()...)
-		}
-		errs = append(errs, home.WriteFile(bundle.name, trust.Extend(base, extra), 0o644))
+	var errs []error
+	if p.ExtraCAs != nil {
+		errs = append(errs,
+			p.writeBundle(extraBundle, p.Env.Get("NODE_EXTRA_CA_CERTS")),
+			p.writeBundle(fullBundle, p.Env.Get("SSL_CERT_FILE"),
+				"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"))
 	}
-	for _, hook := range hooks.JobHooks(p.Extras.JobHooksDir) {
-		errs = append(errs, home.WriteFile(hook.Name, hook.Script, 0o755))
+	for _, hook := range jobHooks(p.JobHooksDir) {
+		errs = append(errs, home.WriteFile(hook.name, hook.script, 0o755))
 	}
 	return p.unwritable(home.Path, adviceHome, errors.Join(errs...))
 }
 
+// writeBundle writes the first of the base files that can be read, followed by the operator's CAs.
+func (p Plan) writeBundle(name string, bases ...string) error {
+	var bundle []byte
+	for _, path := range bases {
+		if base, err := userfile.Read(os.OpenFile, path, trust.MaxBundle); err == nil {
+			bundle = append(base, '\n')
+			break
+		}
+	}
+	return p.Listener.Home.WriteFile(name, append(bundle, p.ExtraCAs...), 0o644)
+}
+
 func (p Plan) updateSystemCAs(ctx context.Context) *Error {
-	if !p.Extras.UpdateCAs {
+	if !p.UpdateCAs {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, p.Hooks.Timeout)

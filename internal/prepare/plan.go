@@ -1,5 +1,6 @@
-// Package preflight makes sure that a runner can work before it is registered.
-package preflight
+// Package prepare readies a runner's home before registration and between jobs:
+// the preflight checks, the operator's hooks and the CA bundles.
+package prepare
 
 import (
 	"context"
@@ -9,7 +10,6 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
-	"github.com/runner-init/runner-init/internal/hooks"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
@@ -32,35 +32,46 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // Plan is what to check and to prepare.
 type Plan struct {
+	settings.Options
+	// Listen, if set, is the first step. It starts the health endpoints.
+	Listen func() *Error
 	// Listener has the environment that [Plan.Environment] returns.
 	Listener    runner.Installation
 	AssetsDir   string
 	WorkPath    string
 	AllowRoot   bool
 	MinFreeDisk uint64
-	CAFile      string
-	Extras      settings.Extras
+	// ExtraCAs are certificates in PEM that the runner and its jobs are to trust.
+	ExtraCAs []byte
 	// Env is the environment of the hooks, without the runner's additions.
 	Env   proc.Environ
-	Hooks *hooks.Runner
+	Hooks *Hooks
 	Log   hclog.Logger
 }
 
 // Limit returns the longest that [Plan.Run] can take.
 func (p Plan) Limit() time.Duration {
-	return p.Extras.StartupDelay + p.Hooks.Timeout + p.Hooks.Limit(hooks.PreStart) + diskLimit + p.Extras.DockerWait
+	return p.StartupDelay + p.Hooks.Timeout + p.Hooks.Limit(PreStart) + diskLimit + p.DockerWait
 }
 
 // Run prepares the home and checks it. The error is a [*Error].
 func (p Plan) Run(ctx context.Context) error {
 	return p.steps(ctx,
-		p.checkUser, p.delay, p.updateSystemCAs,
+		p.listen, p.checkUser, p.delay, p.updateSystemCAs,
 		p.prepareHome, p.copyAssets, p.checkRunner,
 		p.runHooks, p.prepareWork, p.checkDisk, p.writeSupportFiles, p.awaitDocker)
 }
 
 // Recycle readies the work folder for the next job. The error is a [*Error].
 func (p Plan) Recycle(ctx context.Context) error { return p.steps(ctx, p.emptyWork, p.checkDisk) }
+
+// CheckDisk returns a [*Error] if the work folder's disk has too little room for a job.
+func (p Plan) CheckDisk(ctx context.Context) error {
+	if problem := p.checkDisk(ctx); problem != nil && !problem.Tolerable {
+		return problem
+	}
+	return nil
+}
 
 type step func(context.Context) *Error
 
@@ -91,7 +102,7 @@ func (p Plan) Check(ctx context.Context) []Finding {
 	if p.AssetsDir != "" && !runner.IsInstalled(source) {
 		source = p.AssetsDir
 	}
-	preStart, _ := p.Hooks.List(hooks.PreStart)
+	preStart, _ := listHooks(p.Hooks.Dir, PreStart)
 	findings := []Finding{
 		{"user", fmt.Sprintf("the runner runs as %v", home.Owner), p.checkUser(ctx)},
 		{"runner files", "found in " + source, requireRunner(source)},
@@ -100,11 +111,18 @@ func (p Plan) Check(ctx context.Context) []Finding {
 		{"disk", "there is enough free space", p.checkDisk(ctx)},
 		{"hooks", fmt.Sprintf("%d to run before the start, not tried", len(preStart)), nil},
 	}
-	if p.Extras.DockerWait > 0 {
-		p.Extras.DockerWait = min(p.Extras.DockerWait, dockerTryLimit)
+	if p.DockerWait > 0 {
+		p.DockerWait = min(p.DockerWait, dockerTryLimit)
 		findings = append(findings, Finding{"docker", "it answers", p.awaitDocker(ctx)})
 	}
 	return findings
+}
+
+func (p Plan) listen(context.Context) *Error {
+	if p.Listen == nil {
+		return nil
+	}
+	return p.Listen()
 }
 
 func (p Plan) checkUser(context.Context) *Error {
@@ -118,18 +136,18 @@ func (p Plan) checkUser(context.Context) *Error {
 }
 
 func (p Plan) delay(ctx context.Context) *Error {
-	if p.Extras.StartupDelay > 0 {
-		p.Log.Info("delaying the start", "delay", p.Extras.StartupDelay.String())
+	if p.StartupDelay > 0 {
+		p.Log.Info("delaying the start", "delay", p.StartupDelay.String())
 		select {
 		case <-ctx.Done():
-		case <-time.After(p.Extras.StartupDelay):
+		case <-time.After(p.StartupDelay):
 		}
 	}
 	return nil
 }
 
 func (p Plan) runHooks(ctx context.Context) *Error {
-	if err := p.Hooks.Run(ctx, hooks.PreStart, p.Env); err != nil {
+	if err := p.Hooks.Run(ctx, PreStart, p.Env); err != nil {
 		return &Error{Err: err, Advice: fmt.Sprintf("Read its output in the log; %s bounds each hook", settings.AttemptTimeout)}
 	}
 	return nil
