@@ -8,6 +8,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - durationcheck
     - errname
     - errorlint
@@ -26,6 +27,43 @@ linters:
     - usetesting
     - wastedassign
   settings:
+    # Imports point one way; docs/architecture.md has the layout.
+    depguard:
+      rules:
+        product:
+          list-mode: lax
+          files: ["!$test", "!**/e2e/**"]
+          deny:
+            - pkg: github.com/runner-init/runner-init/e2e
+              desc: the simulator and the harness are no part of the product
+        judges:
+          list-mode: lax
+          files: ["**/e2e/sim/**", "**/e2e/harness/*.go", "**/e2e/storm/**"]
+          allow: [github.com/runner-init/runner-init/e2e]
+          deny:
+            - pkg: github.com/runner-init/runner-init
+              desc: what judges the product shares no code with it
+        kubernetes:
+          list-mode: lax
+          files: ["!**/internal/fleet/**", "!**/e2e/**"]
+          deny:
+            - pkg: k8s.io/client-go
+              desc: only internal/fleet may import it, so that runner-init never links it
+        lifecycle:
+          list-mode: strict
+          files: ["**/internal/lifecycle/**", "!$test"]
+          allow: [$gostd, github.com/runner-init/runner-init/health]
+        github:
+          list-mode: lax
+          files: ["**/internal/github/**", "!$test"]
+          allow:
+            - github.com/runner-init/runner-init/internal/buildinfo
+            - github.com/runner-init/runner-init/internal/secret
+            - github.com/runner-init/runner-init/internal/target
+            - github.com/runner-init/runner-init/internal/tidy
+          deny:
+            - pkg: github.com/runner-init/runner-init
+              desc: the REST client needs no runner and no home
     exhaustive:
       default-signifies-exhaustive: true
 

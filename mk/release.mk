@@ -6,8 +6,11 @@ dist: ## Build the release archives and their checksums in dist/
 release: ## Publish the checked-out tag as a GitHub release (needs GITHUB_TOKEN)
 	$(call tool,goreleaser) release --clean
 
-api-check: ## Fail if the public API breaks programs written for REF, a git ref
-	@scripts/api-check '$(REF)' $(public_packages)
+# The first release. Every later commit keeps its API.
+released := 997245e
+
+api-check: ## Fail if the public API breaks programs written for REF, a git ref (default: the first release)
+	@scripts/api-check '$(or $(REF),$(released))' $(public_packages)
 
 e2e-release: dist ## Check that an archive and "go install" each give a working binary
 	go test -tags release -count=1 ./e2e/release

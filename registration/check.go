@@ -21,40 +21,31 @@ type Finding struct {
 // Check finds out whether [Registrar.Register] would succeed. It registers
 // nothing and tries each call once, and stops at a fault that hides the rest.
 func (r *Registrar) Check(ctx context.Context) []Finding {
-	defer r.lock()()
 	ctx, cancel := context.WithTimeout(ctx, r.config.AttemptTimeout)
 	defer cancel()
-
-	kind := r.config.Credentials.kind
-	if kind == JITCredentials {
-		_, settings, err := r.decodeSupplied(ctx)
-		return withoutCalls(finding("registration", err, "the JIT config is for runner %s (id %d)", settings.Name, settings.ID))
+	if err := r.lock(ctx); err != nil {
+		return []Finding{{Subject: "registration", Err: detail(err)}}
 	}
+	defer r.unlock()
+	return r.provider.check(ctx)
+}
+
+const reuseDetail = "runner %s (id %d) will be reused"
+
+// checkHome says whether the home's registration will be reused, and adds the
+// findings of calls. Those only warn if it will, since that takes no call.
+func (r *Registrar) checkHome(calls func(found existing, reused bool) []Finding) []Finding {
 	found := r.findExisting()
-	runner, reused, err := r.judge(found)
-	first := finding("registration", nil, "a new one will be made")
-	if reused || err != nil {
-		first = finding("registration", err, "runner %s (id %d) will be reused", runner.Name, runner.ID)
+	runner, reused := r.provider.accept(found)
+	findings := []Finding{finding("registration", nil, "a new one will be made")}
+	if reused {
+		findings[0].Detail = fmt.Sprintf(reuseDetail, runner.Name, runner.ID)
 	}
-	if kind == NoCredentials {
-		return withoutCalls(first)
+	for _, f := range calls(found, reused) {
+		f.Warning = f.Warning || reused && f.Err != nil && f.Err.Kind != Deprecated
+		findings = append(findings, f)
 	}
-
-	findings := r.checkAccess(ctx)
-	if findings[len(findings)-1].Err == nil && kind.CanUseAPI() {
-		if r.config.Group != "" {
-			findings = append(findings, finding("group", r.resolveGroup(ctx), "%s exists", r.config.Group))
-		}
-		if r.config.Name != "" && !reused {
-			findings = append(findings, r.checkName(ctx, found.settings.ID))
-		}
-		findings = append(findings, r.checkVersion(ctx)...)
-	}
-	// A registration that is reused needs no call.
-	for i, f := range findings {
-		findings[i].Warning = f.Warning || reused && f.Err != nil && f.Err.Kind != Deprecated
-	}
-	return append([]Finding{first}, findings...)
+	return findings
 }
 
 func finding(subject string, err error, format string, args ...any) Finding {
@@ -64,77 +55,77 @@ func finding(subject string, err error, format string, args ...any) Finding {
 	return Finding{Subject: subject, Detail: fmt.Sprintf(format, args...)}
 }
 
-func withoutCalls(first Finding) []Finding {
-	findings := []Finding{first}
-	for _, subject := range accessSubjects() {
-		findings = append(findings, Finding{Subject: subject, Detail: "not checked, since registering takes no call"})
-	}
-	return findings
+func noCalls() []Finding {
+	const detail = "not checked, since registering takes no call"
+	return []Finding{{Subject: "network", Detail: detail}, {Subject: "credentials", Detail: detail}, {Subject: "permissions", Detail: detail}}
 }
 
-func accessSubjects() []string { return []string{"network", "credentials", "permissions"} }
-
-// checkAccess makes one call that needs all that registering needs, and tells
-// from its failure how far it got.
-func (r *Registrar) checkAccess(ctx context.Context) []Finding {
-	kind, subjects := r.config.Credentials.kind, accessSubjects()
-	token, err := r.registrationToken(ctx)
-	if err == nil && kind == TokenCredentials {
-		// This is the first call of "configure". It only exchanges the token.
-		_, err = send[struct{}](ctx, r.client, "RemoteAuth", token, request{
-			method: http.MethodPost, path: "actions/runner-registration", role: roleToken,
-			body: map[string]string{"url": r.config.Target.String(), "runner_event": "register"},
-		})
-	}
+// accessFindings tells from the outcome of one call, which needs all that
+// registering needs, how far it got.
+func (r *Registrar) accessFindings(err error) []Finding {
 	findings := []Finding{
-		finding(subjects[0], nil, "%s answers", r.client.base.Host),
-		finding(subjects[1], nil, "GitHub accepts the %s", kind),
-		finding(subjects[2], nil, "it may register runners for %v", r.config.Target),
+		finding("network", nil, "%s answers", r.client.Host()),
+		finding("credentials", nil, "GitHub accepts the %s", r.config.Credentials.Kind()),
+		finding("permissions", nil, "it may register runners for %v", r.config.Target),
 	}
 	switch e := detail(err); {
 	case err == nil:
 		return findings
 	case e.Input == InputCredentials && e.Status == 0:
-		return []Finding{{Subject: subjects[1], Err: e}}
+		return []Finding{{Subject: "credentials", Err: e}}
 	case e.Status == 0 || e.canPass():
-		return []Finding{{Subject: subjects[0], Err: e}}
-	case e.Status == http.StatusUnauthorized || kind == TokenCredentials:
-		return append(findings[:1], Finding{Subject: subjects[1], Err: e})
+		return []Finding{{Subject: "network", Err: e}}
+	case e.Status == http.StatusUnauthorized || !r.config.Credentials.Abilities().Replace: // A registration token has no permissions.
+		return append(findings[:1], Finding{Subject: "credentials", Err: e})
 	default:
-		return append(findings[:2], Finding{Subject: subjects[2], Err: e})
+		return append(findings[:2], Finding{Subject: "permissions", Err: e})
 	}
 }
 
-func (r *Registrar) checkName(ctx context.Context, ownID int64) Finding {
-	holder, err := r.client.findRunner(ctx, r.name)
+func (p *apiProvider) check(ctx context.Context) []Finding {
+	return p.checkHome(func(found existing, reused bool) []Finding {
+		_, err := p.client.RegistrationToken(ctx)
+		findings := p.accessFindings(err)
+		if err != nil {
+			return findings
+		}
+		if group := p.config.Group; group != "" {
+			_, err := p.client.GroupID(ctx, group)
+			findings = append(findings, finding("group", err, "%s exists", group))
+		}
+		if p.config.Name != "" && !reused {
+			findings = append(findings, p.checkName(ctx, found.settings.ID))
+		}
+		return append(findings, p.checkVersion(ctx)...)
+	})
+}
+
+func (p *apiProvider) checkName(ctx context.Context, ownID int64) Finding {
+	holder, err := p.client.FindRunner(ctx, p.name)
 	if holder == nil {
-		return finding("name", err, "%s is free", r.name)
+		return finding("name", err, "%s is free", p.name)
 	}
-	if !isOffline(holder) && holder.GetID() != ownID {
-		err = r.nameIsTaken("is online")
+	if holder.GetStatus() != offline && holder.GetID() != ownID {
+		err = p.nameIsTaken("is online")
 	}
-	return finding("name", err, "%s is taken by an earlier runner, which will be removed", r.name)
+	return finding("name", err, "%s is taken by an earlier runner, which will be removed", p.name)
 }
 
 // checkVersion says nothing where it cannot know: not every server has the call.
-func (r *Registrar) checkVersion(ctx context.Context) []Finding {
-	version, err := r.listener.Version(ctx)
+func (p *apiProvider) checkVersion(ctx context.Context) []Finding {
+	version, err := p.listener.Version(ctx)
 	if err != nil {
 		return nil
 	}
-	got, err := call[struct {
-		End time.Time `json:"runtime_deprecates_at"`
-	}](ctx, r.client, r.client.about(http.MethodGet, "/actions/runners/deprecations/"+version))
+	ends, err := p.client.Deprecation(ctx, version)
 	if err != nil {
 		return nil
-	}
-	end := got.body.End
-	if end.IsZero() {
+	} else if ends.Runtime.IsZero() {
 		return []Finding{finding("version", nil, "GitHub has announced no end for runner %s", version)}
 	}
-	return []Finding{{Subject: "version", Warning: end.After(r.client.serverTime()), Err: &Error{
+	return []Finding{{Subject: "version", Warning: ends.Runtime.After(p.client.ServerTime()), Err: &Error{
 		Kind:   Deprecated,
-		Err:    fmt.Errorf("GitHub refuses runner %s from %s on", version, end.Format(time.DateOnly)),
+		Err:    fmt.Errorf("GitHub refuses runner %s from %s on", version, ends.Runtime.Format(time.DateOnly)),
 		Advice: adviceDeprecated,
 	}}}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"slices"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/hashicorp/go-hclog"
 
 	"github.com/runner-init/runner-init/internal/runner"
+	"github.com/runner-init/runner-init/internal/target"
 )
 
 // Method is the way in which a runner is registered.
@@ -80,7 +80,8 @@ type Config struct {
 
 	// Logger is silent unless set.
 	Logger hclog.Logger
-	// OnAttempt is called after each attempt, and holds up the next until it returns.
+	// OnAttempt is called after each attempt, and holds up the next until it
+	// returns. It may call the registrar.
 	OnAttempt func(Attempt)
 }
 
@@ -90,13 +91,12 @@ func (c Config) withDefaults() Config {
 		c.DefaultName = cmp.Or(host, "runner")
 	}
 	c.DefaultName = fitName(c.DefaultName)
-	c.APIURL = cmp.Or(c.APIURL, c.Target.APIURL())
 	c.Ephemeral = c.Ephemeral || c.Method == MethodJIT
 	c.WorkDir = cmp.Or(c.WorkDir, runner.DefaultWorkFolder)
 	c.RegisterTimeout = cmp.Or(c.RegisterTimeout, 5*time.Minute)
 	c.AttemptTimeout = cmp.Or(c.AttemptTimeout, time.Minute)
 	c.SettleTimeout = cmp.Or(c.SettleTimeout, 3*time.Second)
-	if c.Target.scope == Repository {
+	if c.Target.Scope() == Repository {
 		c.Group = ""
 	}
 	if c.Env == nil {
@@ -120,8 +120,8 @@ func invalid(input Input, problem error) error {
 }
 
 func (c Config) faults() []error {
-	kind := c.Credentials.kind
-	makesRunner := kind != NoCredentials && kind != JITCredentials
+	credentials := c.Credentials.get()
+	makesRunner := credentials.Remove // Those that can remove a runner also make it.
 	labels := len(c.allLabels())
 	var faults []error
 	for _, rule := range []struct {
@@ -130,12 +130,11 @@ func (c Config) faults() []error {
 		problem string
 	}{
 		{c.Home == "", InputHome, "is not set; name the folder that holds " + runner.Program},
-		{makesRunner && c.Target.IsZero(), InputTarget, "is not set; " + targetHelp},
-		{kind != NoCredentials && *c.Credentials.secret == nil, InputCredentials, "has no secret"},
-		{kind == AppCredentials && c.Credentials.appID == "", InputCredentials, "has no App id"},
+		{makesRunner && c.Target.IsZero(), InputTarget, "is not set; " + target.Help},
+		{credentials.problem != "", InputCredentials, credentials.problem},
 		{!slices.Contains([]Method{MethodAuto, MethodJIT, MethodConfigure}, c.Method), InputMethod, "must be auto, jit or configure"},
-		{c.Method == MethodJIT && kind == TokenCredentials, InputMethod, "is jit, which a registration token cannot do; give an App or a PAT"},
-		{c.Method == MethodConfigure && kind == JITCredentials, InputMethod, "is configure, but a JIT config is given; leave one of them out"},
+		{c.Method == MethodJIT && makesRunner && !credentials.Replace, InputMethod, "is jit, which a registration token cannot do; give an App or a PAT"},
+		{c.Method == MethodConfigure && credentials.Supplied, InputMethod, "is configure, but a JIT config is given; leave one of them out"},
 		{len([]rune(c.Name)) > maxNameLength, InputName, "is longer than the 64 characters that GitHub allows"},
 		{unfitArgument(c.Name), InputName, unfitProblem},
 		{unfitArgument(c.Group), InputGroup, unfitProblem},
@@ -155,13 +154,4 @@ const unfitProblem = "must not start with -- or hold a control character"
 
 func unfitArgument(value string) bool {
 	return strings.HasPrefix(value, "--") || strings.ContainsFunc(value, unicode.IsControl)
-}
-
-func parseAPIURL(address string) (*url.URL, error) {
-	u, err := url.Parse(address)
-	if err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" || u.User != nil || u.RawQuery != "" {
-		return nil, errors.New("is not a plain web address; use one such as https://HOST/api/v3")
-	}
-	u.Path, u.RawPath = strings.TrimRight(u.Path, "/")+"/", ""
-	return u, nil
 }

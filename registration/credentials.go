@@ -1,12 +1,12 @@
 package registration
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
+	"github.com/runner-init/runner-init/internal/github"
 	"github.com/runner-init/runner-init/internal/secret"
-	"github.com/runner-init/runner-init/internal/tidy"
 )
 
 // Secret returns a credential. It is asked at every use, removal included, so
@@ -35,12 +35,8 @@ func Permanent(err error) error {
 	if err == nil {
 		return nil
 	}
-	return permanentError{err}
+	return github.PermanentError{Err: err}
 }
-
-type permanentError struct{ error }
-
-func (e permanentError) Unwrap() error { return e.error }
 
 // CredentialKind is what sort of [Credentials] a value holds.
 type CredentialKind string
@@ -60,10 +56,29 @@ func (k CredentialKind) CanUseAPI() bool { return k == AppCredentials || k == PA
 
 // Credentials are the right to register a runner. The zero value is none.
 type Credentials struct {
-	kind         CredentialKind
-	secret       *Secret // A pointer keeps the struct comparable.
-	appID        string
-	installation Installation
+	spec *credentialSpec // A pointer keeps the struct comparable.
+}
+
+// credentialSpec is all that differs between the kinds of credentials.
+type credentialSpec struct {
+	Abilities
+	kind CredentialKind
+	// problem is what is wrong with the credentials as they were given, if anything.
+	problem string
+	// open returns the provider for a registrar, and how its REST calls authenticate.
+	open func(*Registrar) (provider, github.Auth)
+}
+
+// provider is one kind of credentials at work. Its methods run under the registrar's lock.
+type provider interface {
+	// accept decides whether to run a registration that is there already, and changes nothing.
+	accept(found existing) (runner Runner, usable bool)
+	// register makes one attempt, and leaves the runner's files in the home.
+	register(ctx context.Context) (Runner, error)
+	// remove removes one runner from GitHub, if the credentials have that ability.
+	remove(ctx context.Context, c claim) error
+	// check tries what register needs, and makes no runner.
+	check(ctx context.Context) []Finding
 }
 
 // Installation picks an installation of a GitHub App. The zero value is the one on the target.
@@ -76,24 +91,56 @@ type Installation struct {
 
 // PAT returns credentials from a personal access token, or from any other
 // token that the REST API takes, such as one from a token broker.
-func PAT(token Secret) Credentials { return Credentials{kind: PATCredentials, secret: &token} }
+func PAT(token Secret) Credentials {
+	return newCredentials(PATCredentials, Abilities{Replace: true, Remove: true}, token, func(r *Registrar, token github.Secret) (provider, github.Auth) {
+		return &apiProvider{Registrar: r}, token
+	})
+}
 
 // App returns the credentials of a GitHub App, given its numeric id or client
 // id and its private key in PEM.
 func App(id string, key Secret, installation Installation) Credentials {
-	return Credentials{kind: AppCredentials, secret: &key, appID: id, installation: installation}
+	c := newCredentials(AppCredentials, Abilities{Replace: true, Remove: true}, key, func(r *Registrar, key github.Secret) (provider, github.Auth) {
+		return &apiProvider{Registrar: r}, &github.App{ID: id, Key: key, InstallationID: installation.ID, Account: installation.Account}
+	})
+	if id == "" {
+		c.spec.problem = "has no App id"
+	}
+	return c
 }
 
 // Token returns credentials from a registration token, which lives for an hour.
 // They replace any runner of the same name.
-func Token(token Secret) Credentials { return Credentials{kind: TokenCredentials, secret: &token} }
+func Token(token Secret) Credentials {
+	return newCredentials(TokenCredentials, Abilities{Remove: true}, token, func(r *Registrar, token github.Secret) (provider, github.Auth) {
+		return tokenProvider{r, token}, nil
+	})
+}
 
 // JIT returns credentials from a just-in-time config that a controller made.
 // They cannot remove the runner.
-func JIT(config Secret) Credentials { return Credentials{kind: JITCredentials, secret: &config} }
+func JIT(config Secret) Credentials {
+	return newCredentials(JITCredentials, Abilities{Supplied: true}, config, func(r *Registrar, config github.Secret) (provider, github.Auth) {
+		return jitProvider{r, config}, nil
+	})
+}
+
+func newCredentials(kind CredentialKind, can Abilities, source Secret, open func(*Registrar, github.Secret) (provider, github.Auth)) Credentials {
+	spec := &credentialSpec{Abilities: can, kind: kind, open: func(r *Registrar) (provider, github.Auth) {
+		return open(r, github.Secret{Name: string(kind), Get: source})
+	}}
+	if source == nil {
+		spec.problem = "has no secret"
+	}
+	return Credentials{spec}
+}
+
+func (c Credentials) get() *credentialSpec {
+	return cmp.Or(c.spec, &credentialSpec{open: func(r *Registrar) (provider, github.Auth) { return filesProvider{r}, nil }})
+}
 
 // Kind returns what sort of credentials these are.
-func (c Credentials) Kind() CredentialKind { return c.kind }
+func (c Credentials) Kind() CredentialKind { return c.get().kind }
 
 // Abilities say what credentials can do.
 type Abilities struct {
@@ -106,60 +153,4 @@ type Abilities struct {
 }
 
 // Abilities returns what the credentials can do. With none, that is nothing.
-func (c Credentials) Abilities() Abilities {
-	api := c.kind.CanUseAPI()
-	return Abilities{Replace: api, Remove: api || c.kind == TokenCredentials, Supplied: c.kind == JITCredentials}
-}
-
-// ask returns the tidied secret. It returns when ctx ends, even if the source does not.
-func (c Credentials) ask(ctx context.Context) (string, error) {
-	type reply struct {
-		value string
-		err   error
-	}
-	replies := make(chan reply, 1)
-	go func() {
-		value, err := (*c.secret)(ctx)
-		replies <- reply{value, err}
-	}()
-	var got reply
-	select {
-	case got = <-replies:
-	case <-ctx.Done():
-		got.err = errors.New("its source did not answer in time")
-	}
-	if got.err != nil {
-		kind := Transient
-		if _, permanent := errors.AsType[permanentError](got.err); permanent {
-			kind = Rejected
-		}
-		return "", &Error{
-			Kind: kind, Input: InputCredentials,
-			Err:    fmt.Errorf("cannot get the %s secret: %w", c.kind, got.err),
-			Advice: "Check the source of the secret",
-		}
-	}
-	if len(got.value) > secret.MaxSize {
-		return "", c.malformed(secret.ErrTooLarge)
-	}
-	return tidy.Value(got.value), nil
-}
-
-func (c Credentials) token(ctx context.Context) (string, error) {
-	token, err := c.ask(ctx)
-	if err != nil {
-		return "", err
-	}
-	if err := secret.CheckToken(token); err != nil {
-		return "", c.malformed(err)
-	}
-	return token, nil
-}
-
-func (c Credentials) malformed(problem error) *Error {
-	return &Error{
-		Kind: InvalidConfig, Input: InputCredentials,
-		Err:    fmt.Errorf("the %s secret %w", c.kind, problem),
-		Advice: "Correct the secret",
-	}
-}
+func (c Credentials) Abilities() Abilities { return c.get().Abilities }

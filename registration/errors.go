@@ -2,7 +2,9 @@ package registration
 
 import (
 	"errors"
-	"time"
+	"fmt"
+
+	"github.com/runner-init/runner-init/internal/github"
 )
 
 // Kind says what a failure means for the caller.
@@ -60,12 +62,6 @@ type Error struct {
 	// Status and RequestID identify GitHub's answer, if there was one.
 	Status    int
 	RequestID string
-
-	// wait is how long GitHub asked us to stay quiet.
-	wait      time.Duration
-	nameTaken bool
-	// unsent means that the request cannot have reached GitHub.
-	unsent bool
 }
 
 func (e *Error) Error() string {
@@ -77,15 +73,22 @@ func (e *Error) Error() string {
 
 func (e *Error) Unwrap() error { return e.Err }
 
-// detail returns the [*Error] in err. One of no known kind may pass; nil gives the zero value.
+// detail returns err as an [*Error]. One of no known kind may pass; nil gives the zero value.
 func detail(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
 	}
-	if err == nil {
-		return new(Error)
-	}
-	return &Error{Kind: Transient, Err: err}
+	e := github.Detail(err)
+	return &Error{Kind: Kind(e.Kind), Err: e.Err, Advice: e.Advice, Input: Input(e.Input), Status: e.Status, RequestID: e.RequestID}
 }
 
 func (e *Error) canPass() bool { return e.Kind == Transient || e.Kind == RateLimited }
+
+const (
+	adviceDeprecated = "Use an image with a current runner"
+	adviceHome       = "Check that the runner's home is writable and has space, and that the image can run the listener"
+)
+
+func localFault(err error) *Error {
+	return &Error{Kind: LocalFault, Input: InputHome, Err: fmt.Errorf("cannot write the runner's files: %w", err), Advice: adviceHome}
+}

@@ -53,7 +53,7 @@ func (l *ledger) inherit(s identity.Settings) {
 	l.inherited, l.latestID = claimOf(s, originInherited), s.ID
 }
 
-// release keeps a lasting registration in view, so that no search by name takes it for a stray.
+// release remembers a persistent registration, so that no search by name takes it for a stray.
 func (l *ledger) release() {
 	if l.current != nil && !l.current.ephemeral {
 		l.inherited = &claim{id: l.current.id, name: l.current.name, origin: originInherited}

@@ -5,34 +5,34 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+	"golang.org/x/net/http/httpproxy"
 
+	"github.com/runner-init/runner-init/internal/github"
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/runner/identity"
+	"github.com/runner-init/runner-init/internal/target"
 	"github.com/runner-init/runner-init/internal/trust"
 )
 
 // Registrar looks after the registration of one runner in one home. Its methods
-// can be called from any goroutine, and take turns.
+// can be called from any goroutine. They take turns, one attempt at a time.
 type Registrar struct {
 	config   Config
 	listener runner.Installation
 	home     identity.Place
+	client   *github.Client
+	provider provider
 
-	mu     sync.Mutex
-	client *client
+	// turn is a lock that a context can give up on. It guards the home and the fields below.
+	turn chan struct{}
 	// name is the name to register: the configured one, or a default with a suffix.
-	name    string
-	groupID int64
-	// noJIT is set for a server that cannot make just-in-time configs.
-	noJIT bool
+	name string
 	// lookedAtHome is set once the files that were there at the start have been considered.
 	lookedAtHome bool
 	ledger       ledger
@@ -64,33 +64,37 @@ func NewResolved(config Config, owner *proc.User, extraCAs []byte) (*Registrar, 
 func newRegistrar(config Config, owner *proc.User, extraCAs []byte, faults ...error) (*Registrar, error) {
 	faults = append(config.faults(), faults...)
 	config = config.withDefaults()
-
-	transport, err := newTransport(config.Env, extraCAs)
-	faults = append(faults, invalid(InputProxy, err))
 	home, err := filepath.Abs(config.Home)
 	faults = append(faults, invalid(InputHome, err))
-	api := &client{
-		http:        &http.Client{Transport: transport, CheckRedirect: checkRedirect},
-		credentials: config.Credentials,
-		classifier:  classifier{target: config.Target, credentials: config.Credentials.kind},
-		log:         config.Logger,
+
+	dir, env := homefs.Dir{Path: home, Owner: owner}, proc.Environ(config.Env)
+	r := &Registrar{
+		config:       config,
+		listener:     runner.Installation{Home: dir, Env: env},
+		home:         identity.Place{Dir: dir},
+		turn:         make(chan struct{}, 1),
+		name:         config.requestedName(),
+		lookedAtHome: config.Credentials.Abilities().Supplied,
 	}
-	if config.APIURL != "" {
-		api.base, err = parseAPIURL(config.APIURL)
-		faults = append(faults, invalid(InputAPIURL, err))
+	api := github.Config{
+		Target: target.Target(config.Target), APIURL: config.APIURL, ExtraCAs: extraCAs, Log: config.Logger,
+		// Lower case comes first, as it does for the runner.
+		Proxies: httpproxy.Config{
+			HTTPProxy:  env.Get("http_proxy", "HTTP_PROXY"),
+			HTTPSProxy: env.Get("https_proxy", "HTTPS_PROXY"),
+			NoProxy:    env.Get("no_proxy", "NO_PROXY"),
+		},
+	}
+	r.provider, api.Auth = config.Credentials.get().open(r)
+	var apiFaults []error
+	r.client, apiFaults = github.New(api)
+	for _, fault := range apiFaults {
+		faults = append(faults, invalid(detail(fault).Input, fault))
 	}
 	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
-
-	dir := homefs.Dir{Path: home, Owner: owner}
-	return &Registrar{
-		config:   config,
-		listener: runner.Installation{Home: dir, Env: config.Env},
-		home:     identity.Place{Dir: dir},
-		client:   api,
-		name:     config.requestedName(),
-	}, nil
+	return r, nil
 }
 
 func (c Config) requestedName() string { return cmp.Or(c.Name, c.DefaultName) }
@@ -104,67 +108,87 @@ func (c Config) requestedName() string { return cmp.Or(c.Name, c.DefaultName) }
 // The error is ctx's own if that ended, and else an [*Error]. After any outcome
 // a runner may exist, so call [Registrar.Remove] when it is no longer wanted.
 func (r *Registrar) Register(ctx context.Context) (Runner, error) {
-	defer r.lock()()
-	if runner, reused, err := r.reuse(); reused || err != nil {
-		return runner, err
-	}
 	deadline := time.Now().Add(r.config.RegisterTimeout)
 	bounded, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
 
 	var cause *Error
 	for pauses := newBackOff(time.Second, 30*time.Second); ; {
-		runner, err := r.attempt(bounded)
-		if err == nil {
+		runner, attempted, err := r.attempt(bounded)
+		switch failure := detail(err); {
+		case !attempted:
+			return runner, err
+		case err == nil:
 			r.config.OnAttempt(Attempt{})
 			return runner, nil
-		}
-		if ctx.Err() != nil {
+		case ctx.Err() != nil:
 			return Runner{}, ctx.Err()
-		}
-		failure := detail(err)
-		if !failure.canPass() {
+		case !failure.canPass():
 			r.config.OnAttempt(Attempt{Err: failure})
 			return Runner{}, failure
+		case cause == nil || time.Now().Before(deadline):
+			cause = failure // An attempt that the deadline cut short says less than the one before it.
 		}
-		// An attempt that the deadline cut short says less than the one before it.
-		if cause == nil || time.Now().Before(deadline) {
-			cause = failure
-		}
-		attempt := Attempt{Err: cause}
-		retryAt := time.Now().Add(r.client.limit.pause(pauses.NextBackOff(), deadline))
+		attempt, retryAt := Attempt{Err: cause}, r.client.NextCall(pauses.NextBackOff(), deadline)
 		if retryAt.Before(deadline) {
 			attempt.RetryAt = retryAt
 		}
 		r.config.OnAttempt(attempt)
 		if !sleepUntil(bounded, retryAt) {
-			return Runner{}, cmp.Or(ctx.Err(), r.timedOut(cause))
+			timedOut := *cause
+			timedOut.Kind, timedOut.Err = TimedOut, fmt.Errorf("still not registered after %v: %w", r.config.RegisterTimeout, cause.Err)
+			return Runner{}, cmp.Or(ctx.Err(), error(&timedOut))
 		}
 	}
 }
 
-func (r *Registrar) timedOut(cause *Error) error {
-	e := *cause
-	e.Kind = TimedOut
-	e.Err = fmt.Errorf("still not registered after %v: %w", r.config.RegisterTimeout, cause.Err)
-	return &e
+// attempt tries once to register. It is no attempt if the home's files settle the matter.
+func (r *Registrar) attempt(ctx context.Context) (runner Runner, attempted bool, err error) {
+	if err := r.lock(ctx); err != nil {
+		return Runner{}, true, err
+	}
+	defer r.unlock()
+	if !r.lookedAtHome {
+		r.lookedAtHome = true
+		if runner, reused, err := r.reuse(); reused || err != nil {
+			return runner, false, err
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, r.config.AttemptTimeout)
+	defer cancel()
+	runner, err = r.provider.register(ctx)
+	return runner, true, err
+}
+
+// registered records a runner that we have made.
+func (r *Registrar) registered(settings identity.Settings) Runner {
+	r.ledger.made(settings)
+	r.saveRequest(settings)
+	return r.describe(settings)
 }
 
 // RateLimitRemaining returns how many calls GitHub last said are left, if it has said. It never blocks.
-func (r *Registrar) RateLimitRemaining() (calls int, known bool) {
-	if remaining := r.client.limit.remaining.Load(); remaining != nil {
-		return *remaining, true
+func (r *Registrar) RateLimitRemaining() (calls int, known bool) { return r.client.Remaining() }
+
+// lock waits until ctx ends. A free lock is taken even after that.
+func (r *Registrar) lock(ctx context.Context) error {
+	select {
+	case r.turn <- struct{}{}:
+		return nil
+	default:
 	}
-	return 0, false
+	select {
+	case r.turn <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return fmt.Errorf("another call to the registrar is still running: %w", ctx.Err())
+	}
 }
 
-// lock returns its unlock. Calls are minutes apart at least, so no connection is kept.
-func (r *Registrar) lock() (unlock func()) {
-	r.mu.Lock()
-	return func() {
-		r.client.http.CloseIdleConnections()
-		r.mu.Unlock()
-	}
+// unlock keeps no connection, since calls are rare.
+func (r *Registrar) unlock() {
+	r.client.CloseIdleConnections()
+	<-r.turn
 }
 
 // newBackOff doubles from about first up to longest, and varies each pause by half.

@@ -16,6 +16,7 @@ jobs:
     steps:
       - uses: actions/checkout@v5
         with:
+          fetch-depth: 0 # make api-check compares with a released commit
           persist-credentials: false
       - uses: actions/setup-go@v6
         with:

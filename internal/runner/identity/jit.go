@@ -33,5 +33,6 @@ func DecodeJIT(blob string) (Files, Settings, error) {
 	if err != nil {
 		return nil, Settings{}, fmt.Errorf("its %w", err)
 	}
+	settings.Ephemeral = true
 	return files, settings, nil
 }

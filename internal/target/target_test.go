@@ -1,4 +1,4 @@
-package registration
+package target
 
 import (
 	"net/url"
@@ -38,15 +38,15 @@ var badTargets = map[string]string{
 	"https://github.com/acme/r%3Fx=1":       "does not allow",
 }
 
-func TestParseTarget(t *testing.T) {
+func TestParse(t *testing.T) {
 	for address, want := range targets {
-		target, err := ParseTarget(address)
-		if got := [2]string{target.String(), target.APIURL() + target.apiPath("")}; err != nil || got != want {
+		target, err := Parse(address)
+		if got := [2]string{target.String(), target.APIURL() + target.APIPath("")}; err != nil || got != want {
 			t.Errorf("%s: got %q, %v, want %q", address, got, err, want)
 		}
 	}
 	for address, want := range badTargets {
-		if _, err := ParseTarget(address); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "ghp_") {
+		if _, err := Parse(address); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "ghp_") {
 			t.Errorf("%q: got %v, want an error with %q and no secret", address, err, want)
 		}
 	}
@@ -69,13 +69,13 @@ func TestDecoratedAddressNamesTheSameTarget(t *testing.T) {
 			pick(t, "case", host, strings.ToUpper(host)) + written + pick(t, "tail", "", "/", "/settings/actions/runners/new?arch=x64") +
 			quote + pick(t, "end", "", "\n", "\r\n")
 
-		if got, err := ParseTarget(written); err != nil || got.String() != "https://"+host+clean {
+		if got, err := Parse(written); err != nil || got.String() != "https://"+host+clean {
 			t.Fatalf("%q: got %q, %v", written, got, err)
 		}
 	})
 }
 
-func FuzzParseTarget(f *testing.F) {
+func FuzzParse(f *testing.F) {
 	for address := range targets {
 		f.Add(address)
 	}
@@ -83,14 +83,14 @@ func FuzzParseTarget(f *testing.F) {
 		f.Add(address)
 	}
 	f.Fuzz(func(t *testing.T, address string) {
-		target, err := ParseTarget(address)
+		target, err := Parse(address)
 		if err != nil {
 			return
 		}
-		if again, err := ParseTarget(target.String()); err != nil || again != target {
+		if again, err := Parse(target.String()); err != nil || again != target {
 			t.Errorf("%q gives %q, which gives %q, %v", address, target, again, err)
 		}
-		apiPath := target.apiPath("")
+		apiPath := target.APIPath("")
 		if u, err := url.Parse(apiPath); err != nil || u.Path != apiPath || path.Clean(apiPath) != apiPath {
 			t.Errorf("%q gives the API path %q, which is not a plain path", address, apiPath)
 		}
@@ -136,12 +136,4 @@ func FuzzParseLabels(f *testing.F) {
 			seen[strings.ToLower(label)] = true
 		}
 	})
-}
-
-func TestLongDefaultNamesFitAndStayApart(t *testing.T) {
-	stem := strings.Repeat("n", maxNameLength)
-	a, b, suffixed := fitName(stem+"-a"), fitName(stem+"-b"), withRandomSuffix(stem)
-	if a == b || a != fitName(stem+"-a") || fitName(stem) != stem || len(a) != maxNameLength || len(suffixed) != maxNameLength {
-		t.Errorf("got %q, %q and %q", a, b, suffixed)
-	}
 }

@@ -1,17 +1,18 @@
-package registration
+package github
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 
 	"golang.org/x/net/http/httpproxy"
-
-	"github.com/runner-init/runner-init/internal/proc"
-	"github.com/runner-init/runner-init/internal/trust"
 )
 
 const (
@@ -26,15 +27,13 @@ var (
 )
 
 // transport bounds what a server can make us read.
-type transport struct{ *trust.Transport }
+type transport struct {
+	*http.Transport
+	// loadCAs runs at the first request, since a pre-start hook may still add to the system's CAs.
+	loadCAs func()
+}
 
-func newTransport(env proc.Environ, extraCAs []byte) (*transport, error) {
-	// Lower case comes first, as it does for the runner.
-	proxies := httpproxy.Config{
-		HTTPProxy:  env.Get("http_proxy", "HTTP_PROXY"),
-		HTTPSProxy: env.Get("https_proxy", "HTTPS_PROXY"),
-		NoProxy:    env.Get("no_proxy", "NO_PROXY"),
-	}
+func newTransport(proxies httpproxy.Config, extraCAs []byte) (*transport, error) {
 	if !isProxyAddress(proxies.HTTPProxy) || !isProxyAddress(proxies.HTTPSProxy) {
 		return nil, errors.New("names a proxy that is not a web address; use http://HOST:PORT, and escape any password")
 	}
@@ -43,11 +42,18 @@ func newTransport(env proc.Environ, extraCAs []byte) (*transport, error) {
 		Proxy:                  func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
 		OnProxyConnectResponse: checkProxyAnswer,
 		MaxResponseHeaderBytes: 64 << 10,
+		TLSClientConfig:        new(tls.Config),
 	}
-	return &transport{trust.NewTransport(base, extraCAs)}, nil
+	return &transport{base, sync.OnceFunc(func() {
+		if extraCAs != nil {
+			system, _ := x509.SystemCertPool() // An image may have none.
+			base.TLSClientConfig.RootCAs = cmp.Or(system, x509.NewCertPool())
+			base.TLSClientConfig.RootCAs.AppendCertsFromPEM(extraCAs)
+		}
+	})}, nil
 }
 
-// isProxyAddress catches what httpproxy would take, in silence, for no proxy.
+// isProxyAddress catches what httpproxy would silently ignore.
 func isProxyAddress(address string) bool {
 	if address == "" {
 		return true
@@ -67,6 +73,7 @@ func checkProxyAnswer(_ context.Context, _ *url.URL, _ *http.Request, answer *ht
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	t.loadCAs()
 	answer, err := t.Transport.RoundTrip(request)
 	if err == nil {
 		answer.Body = http.MaxBytesReader(nil, answer.Body, maxReply)
