@@ -53,6 +53,16 @@ linters:
           list-mode: strict
           files: ["**/internal/lifecycle/**", "!$test"]
           allow: [$gostd, github.com/runner-init/runner-init/health]
+        settings:
+          list-mode: lax
+          files: ["**/internal/settings/**", "!$test"]
+          allow:
+            - github.com/runner-init/runner-init/internal/secret
+            - github.com/runner-init/runner-init/internal/target
+            - github.com/runner-init/runner-init/internal/tidy
+          deny:
+            - pkg: github.com/runner-init/runner-init
+              desc: settings gives plain values, and imports no package that acts on them
         github:
           list-mode: lax
           files: ["**/internal/github/**", "!$test"]
