@@ -2,6 +2,8 @@ package sim
 
 import (
 	"context"
+	"crypto/sha256"
+	"fmt"
 	"net/http"
 	"time"
 
@@ -17,6 +19,15 @@ const (
 	UpdateKeepsVersion = wire.UpdateKeepsVersion
 )
 
+func (g *GitHub) routeBroker(route router) {
+	route("POST "+wire.TokenPath, OAuthToken, g.issueAccessToken)
+	route("POST "+wire.BrokerPath+"session", CreateSession, g.asListener(g.createSession))
+	route("DELETE "+wire.BrokerPath+"session", DeleteSession, g.asListener(g.deleteSession))
+	route("GET "+wire.BrokerPath+"message", Poll, g.asListener(g.poll))
+	route("POST "+wire.BrokerPath+"acknowledge", Acknowledge, g.asListener(g.acknowledge))
+	route("GET "+wire.DownloadPath, Download, g.download)
+}
+
 // RequestUpdate asks every listener of another version to update, now and
 // whenever one connects, unless it has updates disabled.
 func (g *GitHub) RequestUpdate(update Update) {
@@ -25,20 +36,11 @@ func (g *GitHub) RequestUpdate(update Update) {
 	g.mail.wake()
 }
 
-// asListener finds the runner that a listener speaks for.
-func (g *GitHub) asListener(handle func(*request, *runner, wire.Listener) answer) handler {
-	return func(r *request) answer {
-		in, err := decode[wire.Listener](r)
-		found := g.byClientID[in.ClientID]
-		if err != nil || found == nil || found.disowns(in) {
-			return refusal(http.StatusNotFound, wire.RunnerNotFound)
-		}
-		return handle(r, found, in)
+func (g *GitHub) download(*request) answer {
+	if g.update == nil {
+		return notFound()
 	}
-}
-
-func (r *runner) disowns(in wire.Listener) bool {
-	return r.RemovedBy != "" || r.clientID != in.ClientID
+	return answer{status: http.StatusOK, body: g.update.Archive}.with("Content-Type", "application/gzip")
 }
 
 // await gives up the lock until there is mail. It reports false once ctx is done.
@@ -54,75 +56,105 @@ func (g *GitHub) await(ctx context.Context) bool {
 	}
 }
 
-func (g *GitHub) createSession(req *request, r *runner, in wire.Listener) answer {
-	// The death of the previous listener may not have been noticed yet.
-	ctx, cancel := context.WithTimeout(req.Context(), g.options.Timing.RetryDelay)
+// listenerState is what a poll says of its listener.
+type listenerState struct {
+	sessionID, version string
+	busy, mayUpdate    bool
+}
+
+// poll holds a listener's request until there is a message for it.
+func (g *GitHub) poll(c listenerCall) answer {
+	query := c.URL.Query()
+	in := listenerState{
+		sessionID: query.Get("sessionId"), version: query.Get("runnerVersion"),
+		busy: query.Get("status") == "Busy", mayUpdate: query.Get("disableUpdate") != "true",
+	}
+	r := c.runner
+	if s := r.session; s != nil {
+		s.polls++
+		defer func() { s.polls, s.lastSeen = s.polls-1, time.Now() }()
+	}
+	ctx, cancel := context.WithTimeout(c.Context(), g.options.Timing.PollHold)
 	defer cancel()
-	for r.session != 0 && r.session != req.call.Process {
-		if !g.await(ctx) {
-			return failure(http.StatusConflict, "Conflict")
+	for expired := false; c.Context().Err() == nil; expired = !g.await(ctx) {
+		if refusal, refused := g.refusePoll(c, in); refused {
+			return refusal
 		}
-	}
-	if r.disowns(in) || !g.processes[req.call.Process-1].Ended.IsZero() {
-		return refusal(http.StatusNotFound, wire.RunnerNotFound)
-	}
-	r.session, r.Online = req.call.Process, true
-	r.Sessions++
-	listener := g.processes[r.session-1]
-	listener.Runner = r.ID
-	return noContent()
-}
-
-func (g *GitHub) deleteSession(req *request, r *runner, _ wire.Listener) answer {
-	if r.session == req.call.Process {
-		g.closeSession(r)
-	}
-	return noContent()
-}
-
-func (g *GitHub) closeSession(r *runner) {
-	g.requeueUnacquired(r)
-	if r.job != nil && r.job.State == Lost && r.Ephemeral {
-		g.removeRunner(r, ByJob)
-	}
-	r.session, r.job, r.Online, r.Busy = 0, nil, false, false
-	g.mail.wake()
-}
-
-func (g *GitHub) poll(req *request, r *runner, in wire.Listener) answer {
-	ctx, cancel := context.WithTimeout(req.Context(), g.options.Timing.PollHold)
-	defer cancel()
-	for {
-		from, deprecated := g.deprecated[in.Version]
-		switch {
-		case r.disowns(in):
-			return refusal(http.StatusNotFound, wire.RunnerNotFound)
-		case r.session != req.call.Process:
-			return refusal(http.StatusBadRequest, wire.SessionInvalid)
-		case deprecated && !time.Now().Before(from):
-			return refusal(http.StatusForbidden, wire.VersionTooOld)
-		}
-		if message := g.nextMessage(r, in); message != (wire.Message{}) {
+		if message, found := g.nextMessage(c, in, expired); found {
 			r.Polls++
+			g.messages++
+			message.ID = g.messages
 			return success(http.StatusOK, message)
 		}
-		if !g.await(ctx) {
+		if expired {
 			r.Polls++
 			return answer{status: http.StatusAccepted}
 		}
 	}
+	return answer{} // the listener has hung up, and must not be given a message
 }
 
-// nextMessage follows from the state of both sides, so a message that is lost is sent again.
-func (g *GitHub) nextMessage(r *runner, in wire.Listener) wire.Message {
+func (g *GitHub) refusePoll(c listenerCall, in listenerState) (refusal answer, refused bool) {
+	r := c.runner
+	from, deprecated := g.deprecated[in.version]
 	switch {
-	case g.update != nil && g.update.Version != in.Version && !in.DisableUpdate && !in.Updating:
-		return wire.Message{Update: g.update}
-	case in.Busy:
-		return wire.Message{Cancel: r.job != nil && r.job.CancelledByUser && !in.Cancelling}
-	case g.assign(r):
-		return wire.Message{Job: &r.job.Assignment}
+	case r.RemovedBy == ByJob && in.busy && !g.options.Eager:
+		return answer{}, false
+	case c.disowned():
+		return c.runnerNotFound(), true
+	case r.session == nil || r.session.id != in.sessionID:
+		return c.refuse(http.StatusBadRequest, wire.SessionInvalid, "The session is not valid."), true
+	case deprecated && !time.Now().Before(from) && !g.hasUpdateFor(in):
+		message := fmt.Sprintf("Runner version v%s is deprecated and cannot receive messages.", in.version)
+		return c.refuse(http.StatusForbidden, wire.VersionTooOld, message), true
 	default:
-		return wire.Message{}
+		return answer{}, false
 	}
+}
+
+func (g *GitHub) hasUpdateFor(in listenerState) bool {
+	return g.update != nil && g.update.Version != in.version && in.mayUpdate
+}
+
+// nextMessage returns what a listener has yet to hear. In place of an empty
+// answer, it repeats a hand-over or a cancellation that has had no effect.
+func (g *GitHub) nextMessage(c listenerCall, in listenerState, repeat bool) (next wire.Message, found bool) {
+	r, job := c.runner, c.runner.job
+	takesJobs := !in.busy || g.options.Eager
+	switch {
+	case r.RemovedBy != "":
+		return next, false
+	case len(r.inbox) > 0:
+		next, r.inbox = r.inbox[0], r.inbox[1:]
+		return next, true
+	case g.hasUpdateFor(in) && !r.session.updating:
+		r.session.updating = true
+		return message(wire.UpdateMessage, wire.UpdateRequest{
+			Version: g.update.Version, OS: "linux-x64", URL: g.APIURL() + wire.DownloadPath,
+			Checksum: fmt.Sprintf("%x", sha256.Sum256(g.update.Archive)), Script: *g.update,
+		}), true
+	case job != nil && job.State == Running && job.CancelledByUser && (job.cancellations == 0 || repeat):
+		job.cancellations++
+		timeout := time.Time{}.Add(g.options.Timing.CancelTimeout).Format(time.TimeOnly)
+		return message(wire.CancelMessage, wire.Cancellation{JobID: job.UUID(), Timeout: timeout}), true
+	case takesJobs && (g.assign(r) || repeat && job != nil && job.State == Assigned):
+		return message(wire.JobRequestMessage, wire.JobRequest{
+			ID: r.job.UUID(), RunService: g.APIURL() + wire.RunPath, Acknowledge: !c.isLegacy(),
+		}), true
+	default:
+		return next, false
+	}
+}
+
+func message[T any](kind wire.MessageType, body T) wire.Message {
+	return wire.Message{Type: kind, Body: string(wire.Encode(body))}
+}
+
+func (g *GitHub) acknowledge(c listenerCall) answer {
+	job := c.runner.job
+	if job == nil || job.State != Assigned || job.Mishap != Withdrawn {
+		return noContent()
+	}
+	g.finish(job, Skipped)
+	return c.refuse(http.StatusNotFound, wire.JobNotFound, "The job was not found.")
 }

@@ -23,15 +23,30 @@ const (
 	UnknownEndpoint   Endpoint = "unknown"
 )
 
-// The endpoints that the stand-in calls.
+// The endpoints that configure and remove call, in either flow.
 const (
-	Authenticate  Endpoint = "runner-registration" // the first request of configure
-	Register      Endpoint = "register"            // the second, which makes the runner
-	Unregister    Endpoint = "unregister"          // the request of remove
-	CreateSession Endpoint = "create-session"
-	DeleteSession Endpoint = "delete-session"
-	Poll          Endpoint = "poll"
-	AcquireJob    Endpoint = "acquire-job"
+	Authenticate Endpoint = "runner-registration" // the first request of configure
+	FindGroups   Endpoint = "find-groups"
+	FindRunner   Endpoint = "find-runner"
+	Register     Endpoint = "register"   // the last, which makes the runner
+	Unregister   Endpoint = "unregister" // the request of remove
+)
+
+// The endpoints that a running listener and its worker call, in either flow.
+const (
+	ConnectionData Endpoint = "connection-data" // only the real runner asks
+	OAuthToken     Endpoint = "oauth-token"
+	CreateSession  Endpoint = "create-session"
+	DeleteSession  Endpoint = "delete-session"
+	Poll           Endpoint = "poll"
+	MigratedPoll   Endpoint = "migrated-poll" // answered with BrokerMigration; a Poll of the broker follows
+	DeleteMessage  Endpoint = "delete-message"
+	Acknowledge    Endpoint = "acknowledge"
+	AcquireJob     Endpoint = "acquire-job"
+	RenewJob       Endpoint = "renew-job"
+	CompleteJob    Endpoint = "complete-job"
+	RefreshConfig  Endpoint = "refresh-config"
+	Download       Endpoint = "download"
 )
 
 // Call is the record of one request. Polls can be faulted, but are only
@@ -46,7 +61,8 @@ type Call struct {
 	RequestID  string
 	Proxied    bool
 	Client     string    // see [GitHub.APIURLFor]
-	Process    ProcessID // the stand-in that called; zero for a supervisor
+	Process    ProcessID // the stand-in that called; zero for a supervisor or the real runner
+	FromRunner bool      // the real runner called
 
 	Status     int       // zero until answered, and for ever if the answer was lost
 	QuietUntil time.Time // if the answer was a rate limit, when it allowed the next call
@@ -60,8 +76,14 @@ func To(endpoints ...Endpoint) Matcher {
 	return func(c Call) bool { return slices.Contains(endpoints, c.Endpoint) }
 }
 
-// REST matches the calls that no stand-in made.
-func REST(c Call) bool { return c.Process == 0 }
+// REST matches the calls that no runner made.
+func REST(c Call) bool { return c.Process == 0 && !c.FromRunner }
+
+// OfRun matches the calls of a running listener and its worker.
+func OfRun(c Call) bool {
+	return To(ConnectionData, OAuthToken, CreateSession, DeleteSession, Poll, MigratedPoll, DeleteMessage,
+		Acknowledge, AcquireJob, RenewJob, CompleteJob, RefreshConfig, Download)(c)
+}
 
 // Everything matches every call, as an outage does.
 func Everything(Call) bool { return true }

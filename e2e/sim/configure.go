@@ -2,56 +2,93 @@ package sim
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/runner-init/runner-init/e2e/sim/wire"
 )
 
+// registrationRoutes serves configure and remove. Some paths are those of the REST API, with other rules.
+func (g *GitHub) registrationRoutes() *http.ServeMux {
+	mux, route := g.newRoutes()
+	route("POST "+wire.AuthenticatePath, Authenticate, g.withRunnerToken(scopeInBody, g.authenticate))
+	route("POST "+wire.RegisterPath, Register, g.withRunnerToken(scopeInBody, g.register))
+	for _, p := range scopePatterns {
+		inPath := (*request).scopeInPath
+		route("GET "+p+"/actions/runner-groups", FindGroups, g.withRunnerToken(inPath, findGroups))
+		route("GET "+p+"/actions/runners", FindRunner, g.withRunnerToken(inPath, g.listRunners))
+		route("DELETE "+p+"/actions/runners/{id}", Unregister, g.withRunnerToken(inPath, g.deleteRunner))
+	}
+	return mux
+}
+
+func scopeInBody(r *request) Scope {
+	in, _ := decode[wire.Registration](r) // without a URL, no scope is found
+	return Scope(wire.ScopeOfURL(in.URL))
+}
+
 // withRunnerToken checks the token of configure or remove. One that is unknown,
 // expired or made for another URL gets a 404.
-func (g *GitHub) withRunnerToken(handle func(*request, *scope, wire.Registration) answer) handler {
+func (g *GitHub) withRunnerToken(target func(*request) Scope, handle func(*request, *scope) answer) handler {
 	return func(r *request) answer {
-		in, err := decode[wire.Registration](r)
 		c := g.validCredential(r)
-		if err != nil || c == nil || c.kind != runnerToken || c.scope != g.findScope(scopeOfURL(in.URL)) {
+		if c == nil || c.kind != runnerToken || c.scope != g.findScope(target(r)) {
 			return notFound()
 		}
-		return handle(r, c.scope, in)
+		return handle(r, c.scope)
 	}
 }
 
-func refusal(status int, kind wire.RefusalKind) answer {
-	return success(status, wire.Refusal{Kind: kind})
+func (g *GitHub) authenticate(_ *request, s *scope) answer {
+	return success(http.StatusOK, wire.Tenant{
+		URL: g.APIURL() + wire.PipelinesPath, UseV2Flow: g.options.Flow == BrokerFlow,
+		TokenSchema: "OAuthAccessToken", Token: g.mint(unsignedJWT, credential{kind: runnerToken, scope: s}).Token,
+	})
 }
 
-func authenticate(*request, *scope, wire.Registration) answer { return noContent() }
+func findGroups(_ *request, s *scope) answer {
+	return success(http.StatusOK, struct {
+		Count  int     `json:"total_count"`
+		Groups []group `json:"runner_groups"`
+	}{len(s.groups), s.groups})
+}
 
-func (g *GitHub) register(r *request, s *scope, in wire.Registration) answer {
-	member, found := s.findGroup(func(c group) bool {
-		return strings.EqualFold(c.Name, in.Group) || in.Group == "" && c.Default
-	})
+func (g *GitHub) register(r *request, s *scope) answer {
+	in, _ := decode[wire.Registration](r) // scopeInBody has read it
+	created, refused := g.enrol(r, s, in)
+	if created == nil {
+		return refused
+	}
+	out := wire.Registered{ID: created.ID, Name: created.Name}
+	out.Authorization.URL, out.Authorization.ServerURL = g.APIURL()+wire.TokenPath, g.APIURL()+wire.BrokerPath
+	out.Authorization.ClientID = created.clientID
+	return success(http.StatusOK, out)
+}
+
+// enrol makes or replaces a runner for configure, in either flow. If it cannot, it returns the refusal.
+func (g *GitHub) enrol(r *request, s *scope, in wire.Registration) (*runner, answer) {
+	_, groupExists := s.findGroup(func(c group) bool { return c.ID == in.GroupID })
 	holder := s.runnerNamed(in.Name)
 	switch {
 	case !validName(in.Name):
-		return failure(http.StatusUnprocessableEntity, "Validation Failed")
-	case !found:
-		return refusal(http.StatusNotFound, wire.GroupNotFound)
+		return nil, failure(http.StatusUnprocessableEntity, "Validation Failed")
+	case !groupExists:
+		return nil, notFound()
 	case holder == nil:
 		holder = g.addRunner(s, Runner{Name: in.Name, CreatedBy: *r.call})
 	case !in.Replace:
-		return refusal(http.StatusConflict, wire.NameTaken)
+		return nil, nameTaken(in.Name)
 	default:
 		// GitHub hands the registration over even if its runner is online.
 		holder.Replaced++
-		holder.spent = false
+		g.requeueUnacquired(holder)
+		holder.job, holder.spent = nil, false
 		g.closeSession(holder)
 		g.issueClientID(holder)
 	}
-	holder.GroupID, holder.Labels, holder.WorkFolder = member.ID, in.Labels, in.WorkFolder
+	holder.Labels = nil
+	for _, label := range in.Labels {
+		holder.Labels = append(holder.Labels, label.Name)
+	}
+	holder.GroupID, holder.WorkFolder = in.GroupID, in.WorkFolder
 	holder.Ephemeral, holder.DisableUpdate = in.Ephemeral, in.DisableUpdate
-	return success(http.StatusOK, g.identity(holder))
-}
-
-func (g *GitHub) unregister(_ *request, s *scope, in wire.Registration) answer {
-	return g.removeOnRequest(g.runnerIn(s, in.ID))
+	return holder, answer{}
 }

@@ -35,11 +35,6 @@ func (g *GitHub) controlRoutes() http.Handler {
 		defer g.change()()
 		g.jobs[output.Job-1].Output += output.Text
 	})
-	handle(mux, wire.CompletePath, func(_ http.ResponseWriter, _ *http.Request, c wire.Completion) {
-		defer g.change()()
-		states := map[wire.Result]JobState{wire.Succeeded: Succeeded, wire.Failed: Failed, wire.Canceled: Cancelled}
-		g.finish(g.jobs[c.Job-1], states[c.Result])
-	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.Method == http.MethodConnect || r.URL.IsAbs() {
 			g.serveProxy(w, r)

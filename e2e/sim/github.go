@@ -1,6 +1,7 @@
 // Package sim simulates GitHub for a self-hosted runner: the REST API that a
-// supervisor calls, and the service behind the stand-in Runner.Listener in
-// cmd/standin. Tests inject faults, queue jobs and read what happened.
+// supervisor calls, and the services that Runner.Listener and Runner.Worker call,
+// whether they are the real programs or the stand-in in cmd/standin. Tests
+// inject faults, queue jobs and read what happened.
 //
 // It imports nothing of the product, and the product nothing of it.
 package sim
@@ -23,6 +24,16 @@ import (
 // Timing scales down the real runner's waits.
 type Timing = wire.Timing
 
+// Flow is the way in which a runner registers and gets its messages.
+type Flow int
+
+// The flows. Runners of any flow are served; this is the one that new runners get.
+const (
+	BrokerFlow    Flow = iota
+	LegacyFlow         // the older one, through the pipelines service
+	MigratingFlow      // a legacy session, whose every poll is sent on to the broker
+)
+
 // Options shape a simulated GitHub. The zero value is a healthy github.com on loopback.
 type Options struct {
 	Addr        string // IPv4 address and port of the API; 127.0.0.1:0 by default
@@ -32,9 +43,17 @@ type Options struct {
 	ClockSkew   time.Duration // how far GitHub's clock is ahead of ours
 	TokenLife   time.Duration // of installation and registration tokens; an hour by default
 	NoJITConfig bool          // an older Enterprise Server: no generate-jitconfig, no deprecations
+	JITNoUpdate bool          // JIT configs disable updates, as those of github.com do
+	Flow        Flow
+
+	// Eager makes GitHub act on a job's report at once, on the poll that still
+	// says Busy: it hands over the next job, or tells an ephemeral runner that it
+	// is gone. The real one does. Otherwise it waits for a poll that says Online.
+	Eager bool
 
 	// Linger is how long a listener that died without closing its session still
-	// counts as online and busy, and makes the next session conflict.
+	// counts as online and busy, and makes the next session conflict. The death
+	// of a real listener is only noticed when another asks for a session.
 	Linger time.Duration
 	// Timing defaults to polls held for 200 ms and given up 2 s after that, and 100 ms between tries.
 	Timing Timing
@@ -48,17 +67,20 @@ func (o Options) withDefaults() Options {
 	o.Timing.PollHold = cmp.Or(o.Timing.PollHold, 200*time.Millisecond)
 	o.Timing.PollTimeout = cmp.Or(o.Timing.PollTimeout, o.Timing.PollHold+2*time.Second)
 	o.Timing.RetryDelay = cmp.Or(o.Timing.RetryDelay, 100*time.Millisecond)
+	o.Timing.CancelTimeout = cmp.Or(o.Timing.CancelTimeout, 5*time.Minute)
+	o.Timing.WorkerTimeout = cmp.Or(o.Timing.WorkerTimeout, 30*time.Second)
 	return o
 }
 
 // GitHub is a running simulator. Its methods are safe for concurrent use, and
 // the records that they return are copies.
 type GitHub struct {
-	options Options
-	ca      *authority
-	port    *reservedPort
-	routes  *http.ServeMux
-	control *http.Server
+	options         Options
+	ca              *authority
+	port            *reservedPort
+	routes          *http.ServeMux
+	configureRoutes *http.ServeMux // for requests that carry a registration token
+	control         *http.Server
 
 	controlURL string
 	lifetime   context.Context
@@ -77,12 +99,14 @@ type GitHub struct {
 	calls       []*Call
 	requests    int
 
-	runners    []*runner // index is ID-1
-	byClientID map[string]*runner
-	jobs       []*JobRecord // index is ID-1
-	queue      []*JobRecord
-	update     *Update
-	deprecated map[string]time.Time
+	runners      []*runner // index is ID-1
+	byClientID   map[string]*runner
+	jobs         []*JobRecord // index is ID-1
+	queue        []*JobRecord
+	accessTokens map[string]string // to client ids
+	messages     int
+	update       *Update
+	deprecated   map[string]time.Time
 
 	processes []*process // index is ID-1
 	scripts   rules[Process, Behaviour]
@@ -91,10 +115,11 @@ type GitHub struct {
 // Start serves a GitHub that has [Repo], [Org] and [Enterprise] and accepts [PAT].
 func Start(options Options) (*GitHub, error) {
 	g := &GitHub{
-		options:     options.withDefaults(),
-		credentials: map[string]*credential{},
-		byClientID:  map[string]*runner{},
-		deprecated:  map[string]time.Time{},
+		options:      options.withDefaults(),
+		credentials:  map[string]*credential{},
+		byClientID:   map[string]*runner{},
+		accessTokens: map[string]string{},
+		deprecated:   map[string]time.Time{},
 	}
 	var err error
 	if g.ca, err = newAuthority(); err != nil {
@@ -108,7 +133,7 @@ func Start(options Options) (*GitHub, error) {
 		return nil, errors.Join(err, g.port.Close())
 	}
 	g.lifetime, g.end = context.WithCancel(context.Background())
-	g.routes = g.serviceRoutes()
+	g.routes, g.configureRoutes = g.serviceRoutes(), g.registrationRoutes()
 	g.controlURL = "http://" + listener.Addr().String()
 	g.control = g.serve(listener, g.controlRoutes())
 	for _, scope := range []Scope{Repo, Org, Enterprise} {
@@ -170,6 +195,18 @@ func (g *GitHub) change() (done func()) {
 		g.changed.wake()
 		g.mu.Unlock()
 	}
+}
+
+// after makes a change later, or at once if d is zero. The caller holds the lock.
+func (g *GitHub) after(d time.Duration, apply func()) {
+	if d == 0 {
+		apply()
+		return
+	}
+	time.AfterFunc(d, func() {
+		defer g.change()()
+		apply()
+	})
 }
 
 // now is the time on GitHub's clock. Records use ours.

@@ -16,6 +16,12 @@ type (
 	JobID = wire.JobID
 	// Findings is what a [Search] step could read.
 	Findings = wire.Findings
+	// Origin is the repository, workflow and run that a job comes from.
+	Origin = wire.Origin
+	// Report is what GitHub was told of a job's end.
+	Report = wire.Report
+	// Annotation is a message in a [Report].
+	Annotation = wire.Annotation
 )
 
 // What can keep an assigned job from running; see [wire.Mishap].
@@ -24,12 +30,13 @@ const (
 	AlreadyAcquired = wire.AlreadyAcquired
 	Withdrawn       = wire.Withdrawn
 	NoWorker        = wire.NoWorker
+	Revoked         = wire.Revoked
 )
 
 // JobState is how far a job has come.
 type JobState string
 
-// The states of a job. The last five are final.
+// The states of a job. The last five are final, unless a worker reports a job that was Lost.
 const (
 	Queued    JobState = "queued"
 	Assigned  JobState = "assigned"
@@ -37,7 +44,7 @@ const (
 	Succeeded JobState = "succeeded"
 	Failed    JobState = "failed"
 	Cancelled JobState = "cancelled" // by the user, a signal or the runner's deletion
-	Lost      JobState = "lost"      // its listener died
+	Lost      JobState = "lost"      // acquired, and its listener left without a report
 	Skipped   JobState = "skipped"   // a mishap kept it from starting
 )
 
@@ -46,20 +53,26 @@ type JobRecord struct {
 	wire.Assignment
 	State           JobState
 	RunnerID        int64
-	Listener        ProcessID
-	Started, Ended  time.Time
-	Holding         bool // the worker has reached a [Hold] step, so the steps before it are done
+	Listener        ProcessID // zero for a real listener
+	Started, Ended  time.Time // it starts when it is acquired
+	Requeued        int       // how often it was handed over and not acquired
+	Report          *Report   // nil until the runner has reported it
+	Holding         bool      // the worker has reached a [Hold] step, so the steps before it are done
 	Released        bool
 	CancelledByUser bool
-	Output          string    // of its [Shell] steps
+	Output          string    // of its [Shell] steps, under the stand-in
 	Findings        *Findings // nil until a [Search] step has run
+
+	cancellations int // how many were sent
 }
 
 // Queue offers a job to the first idle runner that fits it.
 func (g *GitHub) Queue(job Job) JobID {
 	defer g.change()()
 	job.Name = cmp.Or(job.Name, "build")
-	record := &JobRecord{Assignment: wire.Assignment{ID: JobID(len(g.jobs) + 1), Job: job}, State: Queued}
+	id := JobID(len(g.jobs) + 1)
+	job.Origin = completeOrigin(job.Origin, id)
+	record := &JobRecord{Assignment: wire.Assignment{ID: id, Job: job}, State: Queued}
 	g.jobs, g.queue = append(g.jobs, record), append(g.queue, record)
 	g.mail.wake()
 	return record.ID
@@ -103,18 +116,23 @@ func (g *GitHub) Jobs() []JobRecord {
 
 func (j *JobRecord) end(state JobState) { j.State, j.Ended = state, time.Now() }
 
-// assign reports whether a runner has a job, after giving it one if it can.
+// assign gives a free runner the first job that fits it, and reports whether there was one.
 func (g *GitHub) assign(r *runner) bool {
-	if r.job != nil {
-		return true
-	}
 	i := slices.IndexFunc(g.queue, r.fits)
-	if i < 0 || r.spent {
+	if i < 0 || r.job != nil || r.spent {
 		return false
 	}
-	r.job, r.Busy = g.queue[i], true
-	r.job.State, r.job.RunnerID, r.job.Listener = Assigned, r.ID, r.session
+	job := g.queue[i]
 	g.queue = slices.Delete(g.queue, i, i+1)
+	r.job, r.Busy = job, true
+	job.State, job.RunnerID, job.Listener = Assigned, r.ID, r.session.process
+	if pickup, turn := g.options.Timing.Pickup, job.Requeued; pickup > 0 {
+		g.after(pickup, func() {
+			if r.job == job && job.Requeued == turn {
+				g.requeueUnacquired(r)
+			}
+		})
+	}
 	return true
 }
 
@@ -128,40 +146,38 @@ func (r *runner) fits(job *JobRecord) bool {
 func (g *GitHub) requeueUnacquired(r *runner) {
 	if job := r.job; job != nil && job.State == Assigned {
 		job.State, job.RunnerID, job.Listener = Queued, 0, 0
-		g.queue, r.job = slices.Insert(g.queue, 0, job), nil
+		job.Requeued++
+		g.queue, r.job, r.Busy = slices.Insert(g.queue, 0, job), nil, false
+		g.mail.wake()
 	}
 }
 
-func (g *GitHub) acquireJob(req *request) answer {
-	id, err := decode[JobID](req)
-	if err != nil || g.jobs[id-1].Listener != req.call.Process {
-		return notFound()
+// loseJob gives up on the job of a runner whose listener has left. The runner stays busy for [Options.Linger].
+func (g *GitHub) loseJob(r *runner) {
+	if r.job != nil && r.job.State == Running {
+		r.job.end(Lost)
+		g.after(g.options.Linger, func() { g.releaseLostJob(r) })
 	}
-	job := g.jobs[id-1]
-	r := g.runners[job.RunnerID-1]
-	if job.State != Assigned {
-		return noContent() // the first answer was lost
+}
+
+func (g *GitHub) releaseLostJob(r *runner) {
+	if r.job != nil && r.job.State == Lost {
+		g.release(r)
 	}
-	r.spent = r.Ephemeral
-	switch job.Mishap {
-	case Vanishes, AlreadyAcquired:
-		job.end(Skipped)
-		r.job, r.Busy = nil, false
-	case Withdrawn:
-		g.finish(job, Skipped)
-	default:
-		job.State, job.Started = Running, time.Now()
-		g.processes[job.Listener-1].job = job
-	}
-	return noContent()
 }
 
 func (g *GitHub) finish(job *JobRecord, state JobState) {
 	job.end(state)
 	if r := g.runners[job.RunnerID-1]; r.job == job {
-		r.job, r.Busy = nil, false
-		if r.Ephemeral {
-			g.removeRunner(r, ByJob)
-		}
+		g.release(r)
 	}
+}
+
+// release frees a runner of its job, which is the end of an ephemeral one.
+func (g *GitHub) release(r *runner) {
+	r.job, r.Busy = nil, false
+	if r.Ephemeral {
+		g.removeRunner(r, ByJob)
+	}
+	g.mail.wake()
 }

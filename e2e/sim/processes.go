@@ -113,7 +113,11 @@ func (g *GitHub) processStarted(hello wire.Hello) (*process, wire.Welcome) {
 	defer g.change()()
 	p := &process{Process: Process{Hello: hello, ID: ProcessID(len(g.processes) + 1)}}
 	g.processes = append(g.processes, p)
-	return p, wire.Welcome{ID: p.ID, ServiceURL: g.APIURL(), Timing: g.options.Timing, Behaviour: g.scripts.pick(p.Process)}
+	welcome := wire.Welcome{ID: p.ID, ServiceURL: g.APIURL(), Timing: g.options.Timing, Behaviour: g.scripts.pick(p.Process)}
+	if p.Command == Configure {
+		welcome.Key = runnerKey()
+	}
+	return p, welcome
 }
 
 func (g *GitHub) processEnded(p *process) {
@@ -126,17 +130,10 @@ func (g *GitHub) processEnded(p *process) {
 		return
 	}
 	r := g.runners[p.Runner-1]
-	expire := func() {
-		if r.session == p.ID {
+	g.after(g.options.Linger, func() {
+		if r.session != nil && r.session.process == p.ID {
 			g.closeSession(r)
+			g.releaseLostJob(r)
 		}
-	}
-	if g.options.Linger == 0 {
-		expire()
-		return
-	}
-	time.AfterFunc(g.options.Linger, func() {
-		defer g.change()()
-		expire()
 	})
 }

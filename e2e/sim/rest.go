@@ -64,7 +64,7 @@ func (g *GitHub) generateJITConfig(r *request, s *scope) answer {
 	case !groupExists:
 		return notFound()
 	case s.runnerNamed(in.Name) != nil:
-		return failure(http.StatusConflict, fmt.Sprintf("Already exists - A runner with the name %s already exists.", in.Name))
+		return nameTaken(in.Name)
 	}
 	created := g.addRunner(s, Runner{
 		Name: in.Name, GroupID: in.GroupID, Labels: in.Labels, WorkFolder: in.WorkFolder,
@@ -74,6 +74,10 @@ func (g *GitHub) generateJITConfig(r *request, s *scope) answer {
 		Runner restRunner `json:"runner"`
 		Config string     `json:"encoded_jit_config"`
 	}{created.rest(), g.issueJITConfig(created)})
+}
+
+func nameTaken(name string) answer {
+	return failure(http.StatusConflict, fmt.Sprintf("Already exists - A runner with the name %s already exists.", name))
 }
 
 func validName(name string) bool {

@@ -47,9 +47,10 @@ type runner struct {
 	scope     *scope
 	clientID  string
 	jitConfig string
-	session   ProcessID  // the listener that holds its session, if any
-	job       *JobRecord // assigned or running
-	spent     bool       // ephemeral, and has had its one assignment
+	session   *session       // nil while no listener holds one
+	inbox     []wire.Message // for the next polls
+	job       *JobRecord     // assigned or running
+	spent     bool           // ephemeral, and has had its one assignment
 }
 
 // AddRunner registers a runner as someone else would have, in [Repo] and the
@@ -138,6 +139,7 @@ func (g *GitHub) issueClientID(r *runner) {
 }
 
 func (g *GitHub) issueJITConfig(r *runner) string {
+	r.DisableUpdate = g.options.JITNoUpdate
 	r.jitConfig = EncodeJITConfig(g.identity(r).JITFiles())
 	return r.jitConfig
 }
@@ -166,15 +168,21 @@ func (g *GitHub) runnerIn(s *scope, id int64) *runner {
 
 func (g *GitHub) identity(r *runner) wire.Identity {
 	member, _ := r.scope.findGroup(func(c group) bool { return c.ID == r.GroupID })
-	key := sharedKey()
 	return wire.Identity{
 		ID: r.ID, Name: r.Name, GroupID: r.GroupID, Group: member.Name,
 		GitHubURL: r.Scope.URL(), ServiceURL: g.APIURL(), WorkFolder: r.WorkFolder,
 		Ephemeral: r.Ephemeral, DisableUpdate: r.DisableUpdate, ClientID: r.clientID,
-		Key: map[string][]byte{
-			"d": key.D.Bytes(), "dp": key.Precomputed.Dp.Bytes(), "dq": key.Precomputed.Dq.Bytes(),
-			"exponent": big.NewInt(int64(key.E)).Bytes(), "inverseQ": key.Precomputed.Qinv.Bytes(),
-			"modulus": key.N.Bytes(), "p": key.Primes[0].Bytes(), "q": key.Primes[1].Bytes(),
-		},
+		Legacy: g.options.Flow != BrokerFlow, Key: runnerKey(),
+	}
+}
+
+// runnerKey returns the fields of .credentials_rsaparams, padded to the lengths that .NET insists on.
+func runnerKey() map[string][]byte {
+	key := sharedKey()
+	half := func(n *big.Int) []byte { return n.FillBytes(make([]byte, key.Size()/2)) }
+	return map[string][]byte{
+		"modulus": key.N.Bytes(), "exponent": big.NewInt(int64(key.E)).Bytes(), "d": key.D.FillBytes(make([]byte, key.Size())),
+		"p": half(key.Primes[0]), "q": half(key.Primes[1]),
+		"dp": half(key.Precomputed.Dp), "dq": half(key.Precomputed.Dq), "inverseQ": half(key.Precomputed.Qinv),
 	}
 }

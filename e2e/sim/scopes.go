@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,23 +30,6 @@ func (s Scope) URL() string {
 
 func (s Scope) isRepo() bool       { return strings.HasPrefix(string(s), "repos/") }
 func (s Scope) isEnterprise() bool { return strings.HasPrefix(string(s), "enterprises/") }
-
-// scopeOfURL reads a URL as configure does, which tolerates no clutter in the path.
-func scopeOfURL(address string) Scope {
-	target, err := url.Parse(address)
-	if err != nil {
-		return ""
-	}
-	path := strings.Trim(target.Path, "/")
-	switch {
-	case Scope(path).isEnterprise():
-		return Scope(path)
-	case strings.Contains(path, "/"):
-		return Scope("repos/" + path)
-	default:
-		return Scope("orgs/" + path)
-	}
-}
 
 type scope struct {
 	id      int
@@ -117,10 +99,14 @@ func (s *scope) findGroup(match func(group) bool) (group, bool) {
 	return group{}, false
 }
 
+func (r *request) scopeInPath() Scope {
+	kind, _, _ := strings.Cut(r.URL.Path[1:], "/")
+	return Scope(strings.TrimSuffix(kind+"/"+r.PathValue("a")+"/"+r.PathValue("b"), "/"))
+}
+
 // inScope answers with handle for the scope in the request's path, if it exists and has not moved.
 func (g *GitHub) inScope(r *request, handle func(*scope) answer) answer {
-	kind, _, _ := strings.Cut(r.URL.Path[1:], "/")
-	name := Scope(strings.TrimSuffix(kind+"/"+r.PathValue("a")+"/"+r.PathValue("b"), "/"))
+	name := r.scopeInPath()
 	s := g.findScope(name)
 	switch {
 	case s == nil:

@@ -62,7 +62,14 @@ type handler func(*request) answer
 
 type requestKey struct{}
 
-func (g *GitHub) serviceRoutes() *http.ServeMux {
+// scopePatterns match the start of a REST path.
+var scopePatterns = []string{"/repos/{a}/{b}", "/orgs/{a}", "/enterprises/{a}", "/repositories/{a}"}
+
+// router adds an endpoint to a set of routes.
+type router func(pattern string, endpoint Endpoint, handle handler)
+
+// newRoutes returns routes that know no endpoint yet.
+func (g *GitHub) newRoutes() (*http.ServeMux, router) {
 	mux := http.NewServeMux()
 	route := func(pattern string, endpoint Endpoint, handle handler) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
@@ -71,7 +78,13 @@ func (g *GitHub) serviceRoutes() *http.ServeMux {
 			g.respond(w, req, handle)
 		})
 	}
-	for _, p := range []string{"/repos/{a}/{b}", "/orgs/{a}", "/enterprises/{a}", "/repositories/{a}"} {
+	route("/", UnknownEndpoint, func(*request) answer { return notFound() })
+	return mux, route
+}
+
+func (g *GitHub) serviceRoutes() *http.ServeMux {
+	mux, route := g.newRoutes()
+	for _, p := range scopePatterns {
 		runners := p + "/actions/runners"
 		route("POST "+runners+"/registration-token", RegistrationToken, g.scoped(g.createRunnerToken))
 		route("POST "+runners+"/remove-token", RemoveToken, g.scoped(g.createRunnerToken))
@@ -84,14 +97,9 @@ func (g *GitHub) serviceRoutes() *http.ServeMux {
 		route("GET "+p+"/installation", Installation, g.asApp(g.getInstallation))
 	}
 	route("POST /app/installations/{id}/access_tokens", AccessToken, g.asApp(g.createAccessToken))
-	route("POST "+wire.AuthenticatePath, Authenticate, g.withRunnerToken(authenticate))
-	route("POST "+wire.RegisterPath, Register, g.withRunnerToken(g.register))
-	route("POST "+wire.UnregisterPath, Unregister, g.withRunnerToken(g.unregister))
-	route("POST "+wire.SessionPath, CreateSession, g.asListener(g.createSession))
-	route("DELETE "+wire.SessionPath, DeleteSession, g.asListener(g.deleteSession))
-	route("POST "+wire.MessagePath, Poll, g.asListener(g.poll))
-	route("POST "+wire.AcquirePath, AcquireJob, g.acquireJob)
-	route("/", UnknownEndpoint, func(*request) answer { return notFound() })
+	g.routeBroker(route)
+	g.routeRunService(route)
+	g.routeLegacy(route)
 	return mux
 }
 
@@ -105,7 +113,9 @@ func (g *GitHub) serveAPI(w http.ResponseWriter, r *http.Request) {
 		Method: r.Method, Host: r.Host, Path: r.URL.Path,
 		Proxied: r.Context().Value(proxiedKey{}) != nil, Process: callingProcess(r),
 	}
-	_, call.Credential, _ = strings.Cut(r.Header.Get("Authorization"), " ")
+	call.FromRunner = strings.Contains(r.UserAgent(), "GitHubActionsRunner-")
+	var authScheme string
+	authScheme, call.Credential, _ = strings.Cut(r.Header.Get("Authorization"), " ")
 	if rest, ok := strings.CutPrefix(call.Path, clientPrefix); ok {
 		call.Client, rest, _ = strings.Cut(rest, "/")
 		call.Path = "/" + rest
@@ -118,7 +128,14 @@ func (g *GitHub) serveAPI(w http.ResponseWriter, r *http.Request) {
 	req := &request{call: call, body: body, base: scheme + r.Host + strings.TrimSuffix(r.URL.Path, path)}
 	routed := r.Clone(context.WithValue(r.Context(), requestKey{}, req))
 	routed.URL.Path, routed.URL.RawPath = path, ""
-	g.routes.ServeHTTP(w, routed)
+	switch {
+	case authScheme == "RemoteAuth":
+		g.configureRoutes.ServeHTTP(w, routed)
+	case authScheme == "" && strings.HasPrefix(path, wire.TasksPath):
+		challenge(w)
+	default:
+		g.routes.ServeHTTP(w, routed)
+	}
 }
 
 func callingProcess(r *http.Request) ProcessID {
@@ -157,6 +174,9 @@ func (g *GitHub) respond(w http.ResponseWriter, r *request, handle handler) {
 	w.Header().Set("Date", g.now().UTC().Format(http.TimeFormat))
 	w.Header().Set("X-GitHub-Request-Id", r.call.RequestID)
 	maps.Copy(w.Header(), reply.header)
+	if !fault.Endless { // the real runner reads no chunked answer
+		w.Header().Set("Content-Length", strconv.Itoa(len(reply.body)))
+	}
 	w.WriteHeader(reply.status)
 	_, err := w.Write(reply.body)
 	for fault.Endless && err == nil {
@@ -169,7 +189,7 @@ func (g *GitHub) admit(call *Call) Fault {
 	defer g.change()()
 	g.requests++
 	call.Time, call.RequestID = time.Now(), fmt.Sprintf("51A0:%06X", g.requests)
-	if call.Endpoint != Poll {
+	if call.Endpoint != Poll && call.Endpoint != MigratedPoll {
 		g.calls = append(g.calls, call)
 	}
 	return g.faults.pick(*call)

@@ -7,6 +7,7 @@ import (
 )
 
 // Step is one part of a job. Relative paths start at the job's workspace, in the work folder.
+// The real runner cannot run [Orphans], [Search] or [Flood].
 type Step = wire.Step
 
 // Steps returns a job that consists of the given steps.
@@ -42,7 +43,7 @@ func Symlink(target, path string) Step {
 // the files of up to 1 MiB in the given folders, as far as it may read them.
 func Search(folders ...string) Step { return Step{Kind: wire.SearchStep, Paths: folders} }
 
-// Shell runs a script with sh, and fails the job if it fails.
+// Shell runs a script with bash -e, or sh -e where there is no bash, and fails the job if it fails.
 func Shell(script string) Step { return Step{Kind: wire.ShellStep, Data: []byte(script)} }
 
 // Flood writes chunk to the listener's stdout, times times over.

@@ -1,6 +1,5 @@
-// Package wire holds what the simulated GitHub and the stand-in runner say to
-// each other. It is their own protocol: a supervisor sees only the stand-in's
-// output, files and exit codes, and those follow the real runner.
+// Package wire holds what the simulated GitHub and a runner say to each other:
+// the real runner's protocol, and a control channel that only the stand-in has.
 package wire
 
 import (
@@ -25,7 +24,6 @@ const (
 	HoldPath     = "/hold"     // JobID in; answered when the test releases the job
 	FindingsPath = "/findings" // Findings in
 	OutputPath   = "/output"   // Output in
-	CompletePath = "/complete" // Completion in
 )
 
 // ProcessID numbers the stand-in's processes from 1, across PID namespaces.
@@ -64,6 +62,7 @@ type Welcome struct {
 	ServiceURL string
 	Timing     Timing
 	Behaviour  Behaviour
+	Key        map[string][]byte // for configure, since making one takes a good part of a second
 }
 
 // Timing scales down the real runner's waits.
@@ -73,6 +72,14 @@ type Timing struct {
 	RetryDelay  time.Duration // between tries of any request; really 1 to 30 s
 	JobGap      time.Duration // the least time from one job's end to the next one's start; really 0.3 s
 	GiveUpAfter int           // failed polls in a row before exit 2; really 50. Zero means never.
+
+	// Pickup is how long a job that was handed over waits to be acquired, before
+	// it returns to the queue; really 60 s. Zero means until the session ends.
+	Pickup time.Duration
+	// CancelTimeout is the time-out in a cancellation; 5 minutes, as on GitHub, by default.
+	CancelTimeout time.Duration
+	// WorkerTimeout is how long a worker may take to read its job; the real 30 s by default.
+	WorkerTimeout time.Duration
 }
 
 // Behaviour makes one process depart from the normal course.

@@ -29,6 +29,7 @@ type Identity struct {
 	WorkFolder    string
 	Ephemeral     bool
 	DisableUpdate bool
+	Legacy        bool // the older message flow
 	ClientID      string
 	Key           map[string][]byte
 }
@@ -46,9 +47,9 @@ func (id Identity) ConfiguredFiles() map[string][]byte {
 		ServerURL          string `json:"serverUrl"`
 		GitHubURL          string `json:"gitHubUrl"`
 		WorkFolder         string `json:"workFolder"`
-		UseV2Flow          bool   `json:"useV2Flow"`
-		UseRunnerAdminFlow bool   `json:"useRunnerAdminFlow"`
-		ServerURLV2        string `json:"serverUrlV2"`
+		UseV2Flow          bool   `json:"useV2Flow,omitempty"`
+		UseRunnerAdminFlow bool   `json:"useRunnerAdminFlow,omitempty"`
+		ServerURLV2        string `json:"serverUrlV2,omitempty"`
 	}
 	type data struct {
 		ClientID         string `json:"clientId"`
@@ -62,15 +63,17 @@ func (id Identity) ConfiguredFiles() map[string][]byte {
 	settings := runner{
 		AgentID: id.ID, AgentName: id.Name, PoolID: id.GroupID, PoolName: id.Group,
 		DisableUpdate: id.DisableUpdate, Ephemeral: id.Ephemeral,
-		ServerURL: id.ServiceURL + "/pipelines/", GitHubURL: id.GitHubURL, WorkFolder: id.WorkFolder,
-		UseV2Flow: true, UseRunnerAdminFlow: true, ServerURLV2: id.ServiceURL + "/broker/",
+		ServerURL: id.ServiceURL + PipelinesPath, GitHubURL: id.GitHubURL, WorkFolder: id.WorkFolder,
+	}
+	if !id.Legacy {
+		settings.UseV2Flow, settings.UseRunnerAdminFlow, settings.ServerURLV2 = true, true, id.ServiceURL+BrokerPath
 	}
 	if target, err := url.Parse(id.GitHubURL); err != nil || target.Host != "github.com" {
 		settings.IsHostedServer = new(false)
 	}
 	return map[string][]byte{
 		RunnerFile:      indentedWithBOM(settings),
-		CredentialsFile: indentedWithBOM(credentials{"OAuth", data{id.ClientID, id.ServiceURL + "/oauth/token", "True"}}),
+		CredentialsFile: indentedWithBOM(credentials{"OAuth", data{id.ClientID, id.ServiceURL + TokenPath, "True"}}),
 		KeyFile:         indentedWithBOM(id.Key),
 	}
 }
@@ -80,8 +83,11 @@ func (id Identity) JITFiles() map[string][]byte {
 	settings := map[string]string{
 		"AgentId": strconv.FormatInt(id.ID, 10), "AgentName": id.Name,
 		"PoolId": strconv.FormatInt(id.GroupID, 10), "PoolName": id.Group,
-		"ServerUrl": id.ServiceURL + "/pipelines/", "GitHubUrl": id.GitHubURL, "WorkFolder": id.WorkFolder,
-		"Ephemeral": "True", "UseV2Flow": "True", "ServerUrlV2": id.ServiceURL + "/broker/",
+		"ServerUrl": id.ServiceURL + PipelinesPath, "GitHubUrl": id.GitHubURL, "WorkFolder": id.WorkFolder,
+		"Ephemeral": "True",
+	}
+	if !id.Legacy {
+		settings["UseV2Flow"], settings["ServerUrlV2"] = "True", id.ServiceURL+BrokerPath
 	}
 	if id.DisableUpdate {
 		settings["DisableUpdate"] = "True"
@@ -93,7 +99,7 @@ func (id Identity) JITFiles() map[string][]byte {
 	return map[string][]byte{
 		RunnerFile: Encode(settings),
 		CredentialsFile: Encode(credentials{"OAuth", map[string]string{
-			"ClientId": id.ClientID, "AuthorizationUrl": id.ServiceURL + "/oauth/token", "RequireFipsCryptography": "True",
+			"ClientId": id.ClientID, "AuthorizationUrl": id.ServiceURL + TokenPath, "RequireFipsCryptography": "True",
 		}}),
 		KeyFile: Encode(id.Key),
 	}

@@ -11,8 +11,16 @@ type Job struct {
 	Runner     string   // if set, only the runner of this name takes it
 	Labels     []string // the runner must have them all
 	Steps      []Step
-	CancelTime time.Duration // how long cancelling it takes; really 11 to 17 s
+	CancelTime time.Duration // how long the stand-in's step takes to die when cancelled; really up to 15 s
 	Mishap     Mishap
+	Origin     Origin
+}
+
+// Origin is where a job comes from. The simulator fills in the fields that are zero.
+type Origin struct {
+	ServerURL, Repository, Workflow, Actor, Event, Ref, SHA string
+	RunID, RunAttempt                                       int64
+	CheckRunID                                              int64 // the number in the job's URL
 }
 
 // Assignment is a job on its way to a runner.
@@ -30,7 +38,8 @@ const (
 	Vanishes               // only "Skipping message Job. Job message not found" in _diag
 	AlreadyAcquired        // the same, with "Job message already acquired"
 	Withdrawn              // an ephemeral runner removes its files and exits 0
-	NoWorker               // "Running job" is printed, and no worker ever starts
+	NoWorker               // "Running job" is printed, and no worker ever starts; only for the stand-in
+	Revoked                // "Running job" is printed, and the first renewal gets 404
 )
 
 // StepKind says what a step does.
@@ -50,7 +59,7 @@ const (
 	FloodStep     StepKind = "flood"
 )
 
-// Step is one part of a job. Only ShellStep needs a shell.
+// Step is one part of a job. The stand-in needs a shell only for ShellStep.
 type Step struct {
 	Kind     StepKind
 	Duration time.Duration `json:",omitempty"`
@@ -70,20 +79,4 @@ type Findings struct {
 type Output struct {
 	Job  JobID
 	Text string
-}
-
-// Result is the word that ends the listener's "completed" line.
-type Result string
-
-// The results of a job.
-const (
-	Succeeded Result = "Succeeded"
-	Failed    Result = "Failed"
-	Canceled  Result = "Canceled"
-)
-
-// Completion reports the end of a job.
-type Completion struct {
-	Job    JobID
-	Result Result
 }

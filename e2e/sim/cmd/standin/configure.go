@@ -4,16 +4,11 @@ package main
 
 import (
 	"cmp"
-	"context"
-	"encoding/json"
-	"fmt"
-	"net/http"
 	"net/url"
 	"os"
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/runner-init/runner-init/e2e/sim/wire"
 )
@@ -52,9 +47,9 @@ func (p *process) configure(in inputs) int {
 		return p.fail(exitTerminated, invalidInput("token"))
 	}
 
-	request, token := registrationFrom(in), in.values["token"]
 	printDecorated("\n# Authentication\n")
-	if _, problem := p.call("POST", wire.AuthenticatePath, token, request); problem != "" {
+	service := &registrar{process: p, url: in.values["url"], token: in.values["token"]}
+	if problem := service.authenticate(); problem != "" {
 		return p.fail(exitTerminated, problem)
 	}
 	printDecorated(wire.Connected + "\n# Runner Registration\n\n\n\n")
@@ -66,15 +61,13 @@ func (p *process) configure(in inputs) int {
 	if err := os.WriteFile(p.path(wire.KeyFile), []byte(wire.BOM+"{}"), 0o600); err != nil {
 		return p.failOnFile(err)
 	}
-	answer, problem := p.call("Post", wire.RegisterPath, token, request)
-	var identity wire.Identity
-	if problem != "" || json.Unmarshal(answer, &identity) != nil {
-		return p.fail(exitTerminated, cmp.Or(problem, "Unexpected character encountered while parsing value."))
+	identity, problem := service.register(registrationFrom(in), in.values["runnergroup"])
+	if problem != "" {
+		return p.fail(exitTerminated, problem)
 	}
-	printDecorated("√ Runner successfully added\n\n# Runner settings\n\n")
+	printDecorated("\n# Runner settings\n\n")
 	p.perform(p.Behaviour.Midway)
 
-	identity.GitHubURL = request.URL
 	files := identity.ConfiguredFiles()
 	for _, name := range []string{wire.KeyFile, wire.CredentialsFile, wire.RunnerFile} {
 		if err := os.WriteFile(p.path(name), files[name], 0o644); err != nil {
@@ -93,17 +86,17 @@ func (p *process) failOnFile(err error) int {
 func registrationFrom(in inputs) wire.Registration {
 	host, _ := os.Hostname() // GitHub refuses the empty name
 	request := wire.Registration{
-		URL: in.values["url"], Name: cmp.Or(in.values["name"], host), Group: in.values["runnergroup"],
+		URL: in.values["url"], Name: cmp.Or(in.values["name"], host),
 		WorkFolder: cmp.Or(in.values["work"], "_work"),
 		Ephemeral:  in.flag("ephemeral"), DisableUpdate: in.flag("disableupdate"), Replace: in.flag("replace"),
 	}
 	if !in.flag("no-default-labels") {
-		request.Labels = []string{"self-hosted", "Linux", architecture}
+		request.Labels = []wire.Named{{Name: "self-hosted"}, {Name: "Linux"}, {Name: architecture}}
 	}
 	for label := range strings.SplitSeq(in.values["labels"], ",") {
-		repeated := slices.ContainsFunc(request.Labels, func(have string) bool { return strings.EqualFold(have, label) })
+		repeated := slices.ContainsFunc(request.Labels, func(have wire.Named) bool { return strings.EqualFold(have.Name, label) })
 		if label != "" && !repeated {
-			request.Labels = append(request.Labels, label)
+			request.Labels = append(request.Labels, wire.Named{Name: label})
 		}
 	}
 	return request
@@ -118,7 +111,7 @@ func (p *process) remove(in inputs) int {
 	printDecorated("\n# Runner removal\n")
 	if current, err := readJSON[settings](p.path(wire.RunnerFile)); err != nil || !p.exists(wire.CredentialsFile) {
 		p.print("Cannot connect to server, because config files are missing. Skipping removing runner from the server.")
-	} else if problem := p.unregister(current, in.values["token"]); problem != "" {
+	} else if problem := (&registrar{process: p, url: current.GitHubURL, token: in.values["token"]}).unregister(current); problem != "" {
 		p.printError("Failed: Removing runner from the server")
 		return p.fail(exitTerminated, problem)
 	} else {
@@ -127,40 +120,4 @@ func (p *process) remove(in inputs) int {
 	p.removeIdentity()
 	printDecorated("")
 	return exitSuccess
-}
-
-func (p *process) unregister(current settings, token string) (problem string) {
-	if token == "" {
-		return invalidInput("token")
-	}
-	id, _ := current.AgentID.Int64() // zero finds no runner
-	_, problem = p.call("Delete", wire.UnregisterPath, token, wire.Registration{URL: current.GitHubURL, ID: id})
-	return problem
-}
-
-// call tries three times and ignores Retry-After. It returns the answer, or the last line to print.
-func (p *process) call(verb, path, token string, request wire.Registration) (answer []byte, problem string) {
-	for try := 1; ; try++ {
-		ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
-		got, err := p.send(ctx, http.MethodPost, p.ServiceURL+path, token, wire.Encode(request))
-		cancel()
-		switch {
-		case err != nil:
-			problem = networkMessage(err)
-		case got.ok():
-			return got.body, ""
-		case got.refusal() == wire.NameTaken:
-			return nil, "A runner exists with the same name " + request.Name + "."
-		case got.refusal() == wire.GroupNotFound:
-			return nil, `Could not find any self-hosted runner group named "` + request.Group + `".`
-		default:
-			p.printError(fmt.Sprintf("Http response code: %s from '%s %s' (Request Id: %s)", statusName(got.status), verb, p.ServiceURL+path, got.requestID))
-			p.printError(string(got.body))
-			problem = fmt.Sprintf("Response status code does not indicate success: %d (%s).", got.status, http.StatusText(got.status))
-		}
-		if try == 3 || got.status == http.StatusNotFound {
-			return nil, problem
-		}
-		time.Sleep(p.Timing.RetryDelay)
-	}
 }

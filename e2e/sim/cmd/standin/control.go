@@ -8,21 +8,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strconv"
 	"syscall"
 	"time"
 
 	"github.com/runner-init/runner-init/e2e/sim/wire"
 )
-
-// client takes no proxy, so the stand-in reaches the simulator or nothing. Like
-// the real listener, it trusts what SSL_CERT_FILE and SSL_CERT_DIR name.
-var client = &http.Client{Transport: &http.Transport{}}
 
 // attach announces the process to the simulator and follows its orders from then on.
 func (p *process) attach(command wire.Command, started time.Time) {
@@ -124,39 +118,8 @@ func exitFor(sig os.Signal, onInterrupt int) {
 
 // tell sends a report to the control port and waits for it to be taken.
 func tell[T any](p *process, path string, report T) {
-	if _, err := p.send(context.Background(), http.MethodPost, p.controlURL+path, "", wire.Encode(report)); err != nil {
-		abandon(err)
+	got := p.send(context.Background(), request{method: http.MethodPost, url: p.controlURL + path, body: wire.Encode(report)})
+	if got.err != nil {
+		abandon(got.err)
 	}
-}
-
-type reply struct {
-	status    int
-	requestID string
-	body      []byte
-}
-
-func (r reply) ok() bool { return r.status/100 == 2 }
-
-func (r reply) refusal() wire.RefusalKind {
-	var refusal wire.Refusal
-	_ = json.Unmarshal(r.body, &refusal) // any other body is no refusal
-	return refusal.Kind
-}
-
-func (p *process) send(ctx context.Context, method, url, token string, body []byte) (reply, error) {
-	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
-	if err != nil {
-		return reply{}, err
-	}
-	request.Header.Set(wire.ProcessHeader, strconv.Itoa(int(p.ID)))
-	if token != "" {
-		request.Header.Set("Authorization", "RemoteAuth "+token)
-	}
-	response, err := client.Do(request)
-	if err != nil {
-		return reply{}, err
-	}
-	defer func() { _ = response.Body.Close() }()
-	content, err := io.ReadAll(io.LimitReader(response.Body, 16<<20))
-	return reply{response.StatusCode, response.Header.Get("X-GitHub-Request-Id"), content}, err
 }

@@ -3,99 +3,277 @@
 package main
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
-	"net/http"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/runner-init/runner-init/e2e/sim/wire"
 )
 
+const (
+	renewEvery      = time.Minute
+	firstRenewTries = 6
+)
+
+// result is the word that ends the listener's "completed" line.
+type result string
+
+const (
+	succeeded result = "Succeeded"
+	failed    result = "Failed"
+	canceled  result = "Canceled"
+	abandoned result = "Abandoned"
+)
+
+// workerExitCodes has the codes of a worker that has reported its job. Any other is a crash.
+var workerExitCodes = map[result]int{succeeded: 100, failed: 102, canceled: 103}
+
 // dispatch is a job, as its listener sees it.
 type dispatch struct {
-	wire.Assignment
-	finished  chan wire.Result
-	cancelled bool
-	abort     context.CancelFunc
+	wire.JobMessage
+	cancelled context.Context
+	cancel    context.CancelFunc
+	killTimer *time.Timer // runs from a cancellation by GitHub
+	done      chan struct{}
+	ended     time.Time // valid once done is closed
 }
 
-// workOrder is what a worker reads from its stdin.
+// workOrder is a message from the listener to its worker: first the job, and later perhaps its end.
 type workOrder struct {
-	wire.Assignment
+	Job       wire.JobMessage
 	Workspace string
+	Shutdown  bool // the job is cancelled because the runner stops
 }
 
-func (d *dispatch) cancel() {
-	if !d.cancelled {
-		d.cancelled = true
-		time.AfterFunc(d.CancelTime, d.abort)
-	}
-}
-
-func (l *listener) accept(job wire.Assignment) {
-	time.Sleep(time.Until(l.rested))
-	ctx, cancel := context.WithTimeout(context.Background(), l.Timing.PollTimeout)
-	defer cancel()
-	if got, err := l.send(ctx, http.MethodPost, l.ServiceURL+wire.AcquirePath, "", wire.Encode(job.ID)); err != nil || !got.ok() {
-		l.log(failure, "Runner", "Caught exception from acquiring job message.")
-		time.Sleep(l.Timing.RetryDelay)
-		return
-	}
-	switch job.Mishap {
-	case wire.Vanishes:
-		l.log(info, "Runner", fmt.Sprintf("Skipping message Job. Job message not found '%d'.", job.ID))
-	case wire.AlreadyAcquired:
-		l.log(info, "Runner", fmt.Sprintf("Skipping message Job. Job message already acquired '%d'.", job.ID))
-	case wire.Withdrawn:
-		if l.settings.Ephemeral {
-			l.leave = l.retire
-		}
+// gapLeft returns how much of the time between two jobs is still to pass.
+func (d *dispatch) gapLeft(gap time.Duration) time.Duration {
+	select {
+	case <-d.done:
+		return time.Until(d.ended.Add(gap))
 	default:
-		l.print(timestamp() + ": Running job: " + job.Name)
-		running, abort := context.WithCancel(context.Background())
-		started := &dispatch{Assignment: job, finished: make(chan wire.Result, 1), abort: abort}
-		l.job = started
-		go func() { started.finished <- l.runWorker(running, job) }()
+		return 0
 	}
 }
 
-func (l *listener) runWorker(ctx context.Context, job wire.Assignment) wire.Result {
-	if job.Mishap == wire.NoWorker {
-		<-ctx.Done()
-		return wire.Canceled
+func (l *listener) note(format string, args ...any) {
+	l.log(info, "JobDispatcher", fmt.Sprintf(format, args...))
+}
+
+// dispatch runs a job beside the message loop. One that comes while the last one's worker is still exiting cancels that.
+func (l *listener) dispatch(job wire.JobMessage) {
+	l.note("Job request %d for plan %s job %s received.", job.RequestID, job.Plan.ID, job.JobID)
+	previous, d := l.job, &dispatch{JobMessage: job, killTimer: time.NewTimer(math.MaxInt64), done: make(chan struct{})}
+	d.cancelled, d.cancel = context.WithCancel(context.Background())
+	l.job = d
+	if l.once {
+		l.note("Start dispatcher for one time used runner.")
 	}
-	order := workOrder{job, filepath.Join(l.workFolder(l.settings), "app", "app")}
-	worker := exec.CommandContext(ctx, filepath.Join(l.bin, workerName), "spawnclient", "0", "1")
-	worker.Stdin = bytes.NewReader(wire.Encode(order))
+	l.setBusy(true)
+	go func() {
+		defer close(d.done)
+		if previous != nil {
+			l.awaitPrevious(previous)
+		}
+		l.print(timestamp() + ": Running job: " + job.DisplayName)
+		l.runJob(d)
+		d.ended = time.Now()
+		l.setBusy(false)
+		if l.once {
+			l.note("Fire signal for one time used runner.")
+		}
+	}()
+}
+
+func (l *listener) awaitPrevious(d *dispatch) {
+	select {
+	case <-d.done:
+		l.note("Job request %s processed succeed.", d.JobID)
+	default:
+		l.log(failure, "JobDispatcher", "We are not yet checking the state of jobrequest "+d.JobID+" status. Cancel running worker right away.")
+		d.cancel()
+		<-d.done
+	}
+}
+
+func (l *listener) runJob(d *dispatch) {
+	l.note("Start renew job request %d for job %s.", d.RequestID, d.JobID)
+	renewing, stopRenewing := context.WithCancel(context.Background())
+	defer stopRenewing()
+	locked, unlocked := make(chan struct{}, 1), make(chan struct{})
+	go func() {
+		defer close(unlocked)
+		l.renew(renewing, d, locked)
+	}()
+
+	select {
+	case <-unlocked:
+		l.note("Unable to renew job request for job %s for the first time, stop dispatching job to worker.", d.JobID)
+		return
+	case <-d.cancelled.Done(): // GitHub never hears of this job again
+	case <-locked:
+		if outcome := l.runWorker(d, unlocked); outcome != "" {
+			l.note("finish job request for job %s with result: %s", d.JobID, outcome)
+			l.print(timestamp() + ": Job " + d.DisplayName + " completed with result: " + string(outcome))
+		}
+	}
+	l.note("Stop renew job request for job %s.", d.JobID)
+	stopRenewing()
+	<-unlocked
+}
+
+// renew keeps the job locked, and returns when it cannot or need not.
+func (l *listener) renew(ctx context.Context, d *dispatch, locked chan<- struct{}) {
+	for renewed, failures := false, 0; ctx.Err() == nil; {
+		got := l.callRunService(ctx, "renewjob", asJob(d.JobMessage, wire.JobReference{JobID: d.JobID}))
+		switch {
+		case got.ok():
+			l.note("Successfully renew job %s, job is valid till %s", d.JobID, parse[wire.Lock](got.body).Until.Format("01/02/2006 15:04:05"))
+			if !renewed {
+				renewed = true
+				locked <- struct{}{}
+			}
+			pause(ctx, renewEvery)
+		case got.jobRefusal() != 0:
+			l.note("TaskAgentJobNotFoundException received when renew job %s, job is no longer valid, stop renew job request.", d.JobID)
+			return
+		case ctx.Err() == nil:
+			l.log(failure, "JobDispatcher", "Catch exception during renew runner job "+d.JobID+".")
+			if !renewed {
+				if failures++; failures == firstRenewTries {
+					l.note("Lock renewal has run out of retry, stop renew lock for job %s.", d.JobID)
+					return
+				}
+				l.note("Retrying lock renewal for job %s. The first job renew request has failed.", d.JobID)
+			}
+			pause(ctx, l.Timing.RetryDelay)
+		}
+	}
+	l.note("job renew has been cancelled, stop renew job %s.", d.JobID)
+}
+
+// runWorker returns the result to print, or "" if the worker never got the job.
+func (l *listener) runWorker(d *dispatch, unlocked <-chan struct{}) result {
+	if d.Script.Mishap == wire.NoWorker {
+		<-d.cancelled.Done()
+		l.reportForWorker(d, wire.ConcludedCanceled)
+		return canceled
+	}
+	worker, err := l.startWorker()
+	if err != nil {
+		l.log(failure, "JobDispatcher", err.Error())
+		return ""
+	}
+	defer func() { _ = worker.channel.Close() }()
+	l.note("Send job request message to worker for job %s.", d.JobID)
+	err = worker.send(workOrder{Job: d.JobMessage, Workspace: filepath.Join(l.workFolder(l.settings), "app", "app")}, l.Timing.WorkerTimeout)
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		l.note("Job request message sending for job %s been cancelled, kill running worker.", d.JobID)
+		l.kill(worker)
+		return ""
+	}
+
+	outcome := canceled
+	select {
+	case code := <-worker.exited:
+		return l.workerFinished(d, code)
+	case <-unlocked:
+		outcome = abandoned
+	case <-d.cancelled.Done():
+	}
+	l.note("Send job cancellation message to worker for job %s.", d.JobID)
+	_ = worker.send(workOrder{Shutdown: l.shutdown.Err() != nil}, l.Timing.WorkerTimeout) // it may have exited
+	select {
+	case <-worker.exited:
+	case <-d.killTimer.C:
+		l.note("worker process for job %s haven't exit within cancellation timout, kill running worker.", d.JobID)
+		l.kill(worker)
+	}
+	return outcome
+}
+
+func (l *listener) workerFinished(d *dispatch, code int) result {
+	l.note("Worker finished for job %s. Code: %d", d.JobID, code)
+	for outcome, known := range workerExitCodes {
+		if code == known {
+			return outcome
+		}
+	}
+	l.note("Return code %d indicate worker encounter an unhandled exception or app crash, attach worker stdout/stderr to JobRequest result.", code)
+	l.reportForWorker(d, wire.ConcludedFailed)
+	return failed
+}
+
+func (l *listener) reportForWorker(d *dispatch, conclusion wire.Conclusion) {
+	if !l.callRunService(context.Background(), "completejob", asJob(d.JobMessage, wire.Report{JobID: d.JobID, Conclusion: conclusion})).ok() {
+		l.log(failure, "JobDispatcher", "Fail to raise job completion back to service.")
+	}
+}
+
+// workerProcess is a worker, as its listener holds it.
+type workerProcess struct {
+	*os.Process
+	channel *os.File
+	exited  chan int
+}
+
+func (l *listener) startWorker() (workerProcess, error) {
+	input, channel, err := os.Pipe()
+	if err != nil {
+		return workerProcess{}, err
+	}
+	defer func() { _ = input.Close() }()
+	cmd := exec.Command(filepath.Join(l.bin, workerName), "spawnclient", "0", "1")
 	// Through a pipe: the real worker does not hold the listener's stdout.
-	worker.Stdout = struct{ io.Writer }{os.Stdout}
-	worker.Env = append(os.Environ(), "CI=true", "GITHUB_ACTIONS=true", "GITHUB_WORKSPACE="+order.Workspace)
-	if worker.Run() != nil {
-		return wire.Failed
+	cmd.Dir, cmd.Stdin, cmd.Stdout = l.bin, input, struct{ io.Writer }{os.Stdout}
+	if err := l.start(cmd); err != nil {
+		return workerProcess{}, errors.Join(err, channel.Close())
 	}
-	return wire.Succeeded
+	worker := workerProcess{cmd.Process, channel, make(chan int, 1)}
+	go func() { worker.exited <- l.wait(cmd) }()
+	return worker, nil
 }
 
-func (l *listener) complete(result wire.Result) {
-	job := l.job
-	l.job = nil
-	job.abort()
-	if job.cancelled {
-		result = wire.Canceled
+func (w workerProcess) send(order workOrder, timeout time.Duration) error {
+	if err := w.channel.SetWriteDeadline(time.Now().Add(timeout)); err != nil {
+		return err
 	}
-	tell(l.process, wire.CompletePath, wire.Completion{Job: job.ID, Result: result})
-	l.print(timestamp() + ": Job " + job.Name + " completed with result: " + string(result))
-	l.rested = time.Now().Add(l.Timing.JobGap)
-	switch {
-	case l.leave != nil: // an ephemeral runner that is stopped keeps its files
-	case bool(l.settings.Ephemeral):
-		l.leave = l.retire
-	case l.once:
-		l.leave = func() int { return l.disconnect(exitSuccess) }
+	_, err := w.channel.Write(wire.Encode(order))
+	return err
+}
+
+func (l *listener) kill(w workerProcess) {
+	_ = w.Kill() // it may have exited
+	<-w.exited
+	l.note("worker process has been killed.")
+}
+
+// start starts a child, and logs it as listener and worker do.
+func (p *process) start(cmd *exec.Cmd) error {
+	p.log(info, "ProcessInvokerWrapper", "Starting process:")
+	p.log(info, "ProcessInvokerWrapper", "  File name: '"+cmd.Path+"'")
+	if err := cmd.Start(); err != nil {
+		return err
 	}
+	p.log(info, "ProcessInvokerWrapper", fmt.Sprintf("Process started with process id %d, waiting for process exit.", cmd.Process.Pid))
+	return nil
+}
+
+// wait returns a child's exit code, which for a signal is 128 and its number.
+func (p *process) wait(cmd *exec.Cmd) int {
+	started := time.Now()
+	_ = cmd.Wait() // the outcome is in ProcessState
+	code := cmd.ProcessState.ExitCode()
+	if status, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		code = 128 + int(status.Signal())
+	}
+	elapsed := time.Time{}.Add(time.Since(started)).Format("15:04:05.0000000")
+	p.log(info, "ProcessInvokerWrapper", fmt.Sprintf("Finished process %d with exit code %d, and elapsed time %s.", cmd.Process.Pid, code, elapsed))
+	return code
 }

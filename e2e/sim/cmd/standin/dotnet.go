@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -14,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/runner-init/runner-init/e2e/sim/wire"
 )
 
 // This file words errors as .NET does.
@@ -33,6 +36,26 @@ func networkMessage(err error) string {
 		return "The request was canceled due to the configured HttpClient.Timeout of 100 seconds elapsing."
 	}
 	return "An error occurred while sending the request."
+}
+
+// exception returns the type and the message of a request that got no answer.
+func exception(err error) string {
+	switch {
+	case errors.Is(err, context.Canceled):
+		return "System.Threading.Tasks.TaskCanceledException: The operation was canceled."
+	case errors.Is(err, context.DeadlineExceeded):
+		return "System.TimeoutException: The HTTP request timed out after 00:01:40."
+	default:
+		return "System.Net.Http.HttpRequestException: " + networkMessage(err)
+	}
+}
+
+// legacyMessage words a failure as the legacy client does: in the server's words, with no status.
+func legacyMessage(got reply) string {
+	if got.err != nil {
+		return networkMessage(got.err)
+	}
+	return cmp.Or(parse[wire.Refusal](got.body).Message, statusName(got.status))
 }
 
 // fileException returns the type and the message of a file system error.

@@ -19,11 +19,15 @@ const migrated = "_migrated"
 
 // settings is .runner in either of its forms.
 type settings struct {
-	AgentID       json.Number
-	GitHubURL     string
-	WorkFolder    string
-	Ephemeral     looseBool
-	DisableUpdate looseBool
+	AgentID            json.Number
+	AgentName          string
+	PoolID             json.Number
+	GitHubURL          string
+	WorkFolder         string
+	Ephemeral          looseBool
+	DisableUpdate      looseBool
+	UseV2Flow          looseBool
+	UseRunnerAdminFlow looseBool
 }
 
 // looseBool is true or "True".
@@ -48,7 +52,7 @@ func (p *process) exists(name string) bool {
 	return err == nil
 }
 
-// configured counts the migrated file too, though only .runner is ever loaded.
+// configured counts the migrated file too.
 func (p *process) configured() bool {
 	return p.exists(wire.RunnerFile) || p.exists(wire.RunnerFile+migrated)
 }

@@ -26,17 +26,21 @@ const (
 	exitUpdating        = 3
 	exitUpdatingRunOnce = 4
 	exitSessionConflict = 5
+	exitRefreshed       = 6 // never leaves the process
 	exitDeprecated      = 7
 	exitSIGTERM         = 143
 
 	exitNoSimulator = 70 // ours alone
 )
 
+// unloadTimeout is how long listener and worker go on after SIGTERM.
+const unloadTimeout = 30 * time.Second
+
 // The names under which the stand-in starts itself.
 const (
 	workerName  = "Runner.Worker"
 	daemonName  = "job-daemon"
-	orphansName = "job-orphans"
+	stepName    = "job-step"
 	updaterName = "_update.sh"
 )
 
@@ -55,8 +59,8 @@ type process struct {
 func main() {
 	started := time.Now()
 	name := filepath.Base(os.Args[0])
-	if name == orphansName {
-		os.Exit(leaveOrphans(os.Args[1]))
+	if name == stepName {
+		os.Exit(runBuiltIn())
 	}
 	p := locate()
 	switch name {

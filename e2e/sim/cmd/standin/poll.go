@@ -4,17 +4,50 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"time"
+	"sync"
 
 	"github.com/runner-init/runner-init/e2e/sim/wire"
 )
 
-// triesPerRound is how many polls fail before the listener says so on stderr.
-const triesPerRound = 5
+// presence is what the listener says of itself in a poll. A change hangs up on the open poll.
+type presence struct {
+	mu     sync.Mutex
+	busy   bool
+	hangUp context.CancelFunc
+}
+
+func (s *presence) String() string {
+	if s.isBusy() {
+		return "Busy"
+	}
+	return "Online"
+}
+
+func (s *presence) isBusy() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.busy
+}
+
+// untilChange returns the context of one poll.
+func (s *presence) untilChange(parent context.Context) (context.Context, context.CancelFunc) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	ctx, hangUp := context.WithCancel(parent)
+	s.hangUp = hangUp
+	return ctx, hangUp
+}
+
+func (l *listener) setBusy(busy bool) {
+	l.log(info, l.source(), "Received job status event. JobState: "+(&presence{busy: busy}).String())
+	l.presence.mu.Lock()
+	defer l.presence.mu.Unlock()
+	l.presence.busy = busy
+	l.presence.hangUp()
+}
 
 // polled is an answer that the listener must act on.
 type polled struct {
@@ -23,80 +56,75 @@ type polled struct {
 	exhausted string // the last problem, if the listener has given up
 }
 
-func (l *listener) pollUntilMessage(ctx context.Context, state wire.Listener, out chan<- polled) {
+// nextMessage polls until there is a message or a refusal, or ctx ends.
+func (l *listener) nextMessage(ctx context.Context) polled {
 	for failures := 0; ; {
-		got, problem := l.poll(ctx, state)
-		if ctx.Err() != nil {
-			return
-		}
-		if problem == "" {
-			if failures = 0; got.status == http.StatusAccepted {
-				continue
+		got, hungUp := l.poll(ctx)
+		switch {
+		case got.ok():
+			if failures > 0 && l.legacy {
+				l.print(timestamp() + ": Runner reconnected.")
 			}
-			result := polled{reply: got}
-			_ = json.Unmarshal(got.body, &result.message) // a refusal holds no message
-			out <- result
-			return
+			if failures = 0; got.status == http.StatusOK {
+				return polled{reply: got, message: parse[wire.Message](got.body)}
+			}
+			continue
+		case got.refusal() != "", got.status == http.StatusUnauthorized:
+			return polled{reply: got}
 		}
 
-		l.logPoll(warning, "BrokerServer", fmt.Sprintf("Back off %g seconds before next retry. %d attempt left.",
-			l.Timing.RetryDelay.Seconds(), triesPerRound-1-failures%triesPerRound))
-		if failures++; failures == triesPerRound {
+		l.logRetry(l.logPoll, "BrokerServer", got, triesPerRound-1-failures%triesPerRound)
+		if ctx.Err() != nil {
+			l.log(info, l.source(), "Get next message has been cancelled.")
+			return polled{}
+		}
+		if hungUp {
+			l.log(info, l.source(), "Get messages has been cancelled using local token source. Continue to get messages with new status.")
+			continue
+		}
+		problem, firstToReport := l.pollProblem(got)
+		if failures++; failures == firstToReport {
 			l.printConnectError(problem)
 		}
-		if failures == l.Timing.GiveUpAfter {
-			out <- polled{exhausted: problem}
-			return
+		if failures == l.Timing.GiveUpAfter && !l.legacy {
+			return polled{exhausted: problem}
 		}
-		select {
-		case <-time.After(l.Timing.RetryDelay):
-		case <-ctx.Done():
-			return
-		}
+		pause(ctx, l.Timing.RetryDelay)
 	}
 }
 
-// poll makes and logs one request. It returns a problem if the listener should try again.
-func (l *listener) poll(parent context.Context, state wire.Listener) (got reply, problem string) {
-	const service = "GitHubActionsService"
-	status := "Online"
-	if state.Busy {
-		status = "Busy"
-	}
-	address := l.ServiceURL + wire.MessagePath
-	request := fmt.Sprintf("GET request to %s?sessionId=00000000-0000-4000-8000-%012d&status=%s&runnerVersion=%s&os=Linux&architecture=%s&disableUpdate=%t",
-		address, l.ID, status, l.version, architecture, state.DisableUpdate)
-	l.logPoll(verbose, service, "Started "+request)
-	l.logPoll(verbose, service, "Started authentication")
-	l.logPoll(verbose, service, "Finished authentication")
-
-	ctx, cancel := context.WithTimeout(parent, l.Timing.PollTimeout)
-	defer cancel()
-	got, err := l.send(ctx, http.MethodPost, address, "", wire.Encode(state))
-	exception := "System.Exception"
+// pollProblem words a failed poll, and says which failure in a row is the one to print.
+func (l *listener) pollProblem(got reply) (problem string, firstToReport int) {
 	switch {
-	case parent.Err() != nil:
-		exception, problem = "System.Threading.Tasks.TaskCanceledException", "The operation was canceled."
-	case errors.Is(err, context.DeadlineExceeded):
-		l.logPoll(warning, service, request+" timed out after 100 seconds.")
-		exception, problem = "System.TimeoutException", "The HTTP request timed out after 00:01:40."
-	case err != nil:
-		exception, problem = "System.Net.Http.HttpRequestException", networkMessage(err)
-		l.logPoll(failure, service, request+" failed. "+exception+": "+problem)
+	case l.legacy:
+		return legacyMessage(got), 1
+	case errors.Is(got.err, context.DeadlineExceeded):
+		return "The HTTP request timed out after 00:01:40.", triesPerRound
 	default:
-		if !got.ok() {
-			l.logPoll(failure, service, request+" failed. HTTP Status: "+statusName(got.status))
-		}
-		l.logPoll(verbose, service, fmt.Sprintf("Finished %s with status code %d (NoExpectedHeader)", request, got.status))
-		if got.ok() || got.refusal() != "" || got.status == http.StatusUnauthorized {
-			return got, ""
-		}
-		problem = fmt.Sprintf("Failed to get job message. Request to %s failed with status: %s. Error message Error: %s",
-			address, statusName(got.status), http.StatusText(got.status))
+		return got.problem(fmt.Sprintf("Failed to get job message. Request to %smessage failed with status: %s. Error message ",
+			l.ServiceURL+wire.BrokerPath, statusName(got.status))), triesPerRound
 	}
-	l.logPoll(failure, "BrokerServer", "Catch exception during request")
-	l.logPoll(failure, "BrokerServer", exception+": "+problem)
-	return got, problem
+}
+
+// poll asks once. The legacy service may send it on to the broker, where a change of status does not hang it up.
+func (l *listener) poll(parent context.Context) (got reply, hungUp bool) {
+	ctx, release := l.presence.untilChange(parent)
+	defer release()
+	query := fmt.Sprintf("%s&disableUpdate=%t", l.query(), l.settings.DisableUpdate)
+	atBroker := l.ServiceURL + wire.BrokerPath + "message" + query
+	if !l.legacy {
+		return l.traced(ctx, l.logPoll, l.request(http.MethodGet, atBroker, nil)), ctx.Err() != nil
+	}
+	got = l.traced(ctx, l.logPoll, l.request(http.MethodGet, l.poolURL("messages"+query), nil))
+	if parse[wire.Message](got.body).Type != wire.MigrationMessage {
+		return got, ctx.Err() != nil
+	}
+	return l.traced(parent, l.logPoll, l.request(http.MethodGet, atBroker, nil)), false
+}
+
+// query is how the listener describes itself.
+func (l *listener) query() string {
+	return fmt.Sprintf("?sessionId=%s&status=%s&runnerVersion=%s&os=Linux&architecture=%s", l.sessionID, &l.presence, l.version, architecture)
 }
 
 func (l *listener) logPoll(severity level, source, message string) {

@@ -23,7 +23,7 @@ func search(folders []string) map[string][]byte {
 		}
 	}
 	tree := proctree.Read()
-	root := tree[os.Getppid()].Parent
+	root := tree[tree[os.Getppid()].Parent].Parent // of the listener, which is the worker's
 	pids := append(tree.Descendants(root), root)
 	if root == 1 && (tree[1].Name == "runner-init" || tree[1].Name == "run.sh") {
 		pids = tree.Descendants(0) // a container: exec probes are not the supervisor's children

@@ -5,6 +5,7 @@ package main
 import (
 	"encoding/json"
 	"errors"
+	"net/http"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -19,34 +20,52 @@ type updateOrder struct {
 	Listener int
 }
 
-// startUpdate puts the new version beside the old one, starts the script and returns the exit code.
-func (l *listener) startUpdate() int {
-	version := l.update.Version
-	if l.update.Outcome == wire.UpdateKeepsVersion {
+// startUpdate downloads beside the message loop, which skips any job from now on.
+func (l *listener) startUpdate(order wire.UpdateRequest) {
+	l.print("Runner update in progress, do not shutdown runner.")
+	l.print("Downloading " + order.Version + " runner")
+	l.log(info, "Runner", "Refresh message received, kick-off selfupdate background process.")
+	updated, job := make(chan bool, 1), l.job
+	l.updated = updated
+	go func() {
+		err := l.update(order.Script, job)
+		if err != nil {
+			l.printError("Runner update failed: " + err.Error())
+		} else {
+			l.print("Runner will exit shortly for update, should be back online within 10 seconds.")
+		}
+		l.print("Runner update process finished.")
+		updated <- err == nil
+	}()
+}
+
+// update puts the new version beside the old one, waits for the job and starts the script.
+func (l *listener) update(update wire.Update, job *dispatch) error {
+	if got := l.send(l.shutdown, request{method: http.MethodGet, url: l.ServiceURL + wire.DownloadPath}); !got.ok() {
+		return errors.New(got.problem(""))
+	}
+	version := update.Version
+	if update.Outcome == wire.UpdateKeepsVersion {
 		version = l.version
 	}
-	l.print("Generate and execute update script.")
-	script := self(updaterName, string(wire.Encode(updateOrder{*l.update, os.Getpid()})))
-	script.Stdout, script.Stderr = os.Stdout, os.Stderr
-
-	err := errors.Join(os.MkdirAll(l.path("externals."+l.update.Version), 0o755), wire.InstallScripts(l.home))
-	if bin := l.path("bin." + l.update.Version); bin != l.bin {
+	err := errors.Join(os.MkdirAll(l.path("externals."+update.Version), 0o755), wire.InstallScripts(l.home))
+	if bin := l.path("bin." + update.Version); bin != l.bin {
 		err = errors.Join(err, wire.InstallBin(filepath.Join(l.bin, workerName), bin, version, l.controlURL))
 	}
-	if err == nil {
-		err = script.Start()
-	}
 	if err != nil {
-		l.printError("Runner update failed: " + err.Error())
-		l.print("Runner update process finished.")
-		return exitRetryable
+		return err
 	}
-	l.print("Runner will exit shortly for update, should be back online within 10 seconds.")
-	l.print("Runner update process finished.")
-	if l.once || bool(l.settings.Ephemeral) {
-		return exitUpdatingRunOnce
+	l.print("Waiting for current job finish running.")
+	if job != nil {
+		<-job.done
 	}
-	return exitUpdating
+	if err := l.shutdown.Err(); err != nil {
+		return err
+	}
+	l.print("Generate and execute update script.")
+	script := self(updaterName, string(wire.Encode(updateOrder{update, os.Getpid()})))
+	script.Stdout, script.Stderr = os.Stdout, os.Stderr
+	return script.Start()
 }
 
 // finishUpdate is the script that outlives the listener.
