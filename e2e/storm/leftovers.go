@@ -28,7 +28,7 @@ func (l *life) whyLeft(r sim.Runner) string {
 	// An exit tries to remove, and may then wait for the listener.
 	lastMoments := l.ended.Add(-removalLimit - dismissLimit - l.slack())
 	calls := filter(l.calls, func(c call) bool { return !c.Time.Before(r.CreatedBy.Time) && c.Time.After(lastMoments) })
-	tries := filter(calls, func(c call) bool { return !sim.To(sim.CreateSession, sim.DeleteSession, sim.AcquireJob)(c.Call) })
+	tries := filter(calls, func(c call) bool { return !sim.OfRun(c.Call) })
 	suffered := func(faults ...fault) int {
 		return len(filter(tries, func(c call) bool { return slices.Contains(faults, c.fault) }))
 	}

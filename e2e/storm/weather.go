@@ -107,7 +107,7 @@ func (w *weather) onCall(c sim.Call) (sim.Fault, bool) {
 
 func (w *weather) choose(c sim.Call, e *exposure) (fault, sim.Fault) {
 	failures := []sim.Fault{{Hang: true}, sim.Status(http.StatusServiceUnavailable, "Service Unavailable"), {Drop: true}}
-	ofListener := sim.To(sim.CreateSession, sim.DeleteSession, sim.Poll, sim.AcquireJob)(c)
+	ofListener := sim.OfRun(c)
 	deaf := c.Process == e.victim && (e.plan.fate == deafForGood || e.plan.fate == deafSpell && c.Time.Before(e.struck.Add(spell)))
 
 	switch since := c.Time.Sub(w.began) - firstOutage; {
