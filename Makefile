@@ -19,7 +19,8 @@ test: ## Run the unit and black-box tests
 	$(if $(RACE),,@echo 'No C compiler: running without the race detector.')
 	go test $(RACE) -count 1 -parallel 12 -timeout 15m ./...
 
-docs: ## Regenerate docs/reference.md from the code
+docs: ## Regenerate the reference pages and the state diagram from the code
 	go test ./supervisor -run TestReferencePageIsCurrent -update
+	go test ./internal/lifecycle -run TestDiagramIsCurrent -update
 
 include $(wildcard mk/*.mk)

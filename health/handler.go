@@ -2,23 +2,36 @@ package health
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"io"
+	"iter"
 	"net/http"
 	"time"
 )
 
-// followInterval is how soon a client that follows the status learns of a change.
-const followInterval = 25 * time.Millisecond
+// sampleInterval is how often [Handler] asks for the status on behalf of a follower.
+const sampleInterval = 25 * time.Millisecond
 
 // Handler serves these read-only routes from whatever status returns, which
 // must not block:
 //
 //   - /readyz: 200 in the states [Idle] and [Busy], else 503, with the state and its cause.
 //   - /livez and /healthz: 200, or 503 when the status is stuck.
-//   - /status: the [Status] as JSON. With ?follow, it is sampled every 25 ms up to
-//     the exit, and each sample that differs from the last is a line.
+//   - /status: the [Status] as JSON. With ?follow, each new status is a line, up to the exit.
+//
+// It finds new statuses by sampling every 25 ms. A [Feed] misses none.
 func Handler(status func() Status) http.Handler {
+	return routes(status, func(ctx context.Context) iter.Seq[Status] {
+		return func(yield func(Status) bool) {
+			for ticks := time.Tick(sampleInterval); ctx.Err() == nil && yield(status()); {
+				<-ticks
+			}
+		}
+	})
+}
+
+func routes(status func() Status, follow func(context.Context) iter.Seq[Status]) http.Handler {
 	live := func(w http.ResponseWriter, _ *http.Request) {
 		if s := status(); s.Stuck {
 			answer(w, false, "stuck in "+s.Summary())
@@ -36,7 +49,7 @@ func Handler(status func() Status) http.Handler {
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		if r.URL.Query().Has("follow") {
-			follow(w, r, status)
+			stream(w, follow(r.Context()))
 		} else {
 			_ = json.NewEncoder(w).Encode(status())
 		}
@@ -52,14 +65,11 @@ func answer(w http.ResponseWriter, ok bool, line string) {
 	_, _ = io.WriteString(w, line+"\n")
 }
 
-// follow keeps the request open, so that a server that shuts down gracefully
-// tells its client of the exit first.
-func follow(w http.ResponseWriter, r *http.Request, status func() Status) {
-	ticker := time.NewTicker(followInterval)
-	defer ticker.Stop()
+// stream writes each status that differs from the last as a line. It keeps the
+// request open up to the exit, so that a graceful shutdown tells the client of it.
+func stream(w http.ResponseWriter, statuses iter.Seq[Status]) {
 	var sent []byte
-	for {
-		s := status()
+	for s := range statuses {
 		if line, _ := json.Marshal(s); !bytes.Equal(line, sent) {
 			sent = line
 			if _, err := w.Write(append(line, '\n')); err != nil {
@@ -69,11 +79,6 @@ func follow(w http.ResponseWriter, r *http.Request, status func() Status) {
 		}
 		if s.Exit != nil {
 			return
-		}
-		select {
-		case <-r.Context().Done():
-			return
-		case <-ticker.C:
 		}
 	}
 }

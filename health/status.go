@@ -63,6 +63,8 @@ type Status struct {
 	Runner Runner `json:"runner,omitzero"`
 	// Job is set while a job runs.
 	Job *Job `json:"job,omitzero"`
+	// LastJob is the latest job that has ended.
+	LastJob *Job `json:"last_job,omitzero"`
 	// Exit is set in the state [Stopped].
 	Exit *Exit `json:"exit,omitzero"`
 }
@@ -76,13 +78,6 @@ type Runner struct {
 	Group     string   `json:"group,omitzero"`
 	Ephemeral bool     `json:"ephemeral"`
 	Version   string   `json:"version,omitzero"`
-}
-
-// Job is a running job.
-type Job struct {
-	// Name comes from the workflow, so treat it as untrusted.
-	Name    string    `json:"name,omitzero"`
-	Started time.Time `json:"started"`
 }
 
 // Exit is why the supervisor ends.

@@ -20,7 +20,7 @@ func (s *Supervisor) check(ctx context.Context, out io.Writer) *Error {
 		default:
 			cli.PrintCheck(out, cli.Failed, subject, failure.Err.Error()+". "+failure.Advice+".")
 			if first == nil {
-				first = s.policy().translate(failure, false)
+				first = s.errorFor(*failure)
 			}
 		}
 	}

@@ -3,26 +3,39 @@ package supervisor
 import (
 	"errors"
 
+	"github.com/runner-init/runner-init/internal/lifecycle"
 	"github.com/runner-init/runner-init/internal/prepare"
 	"github.com/runner-init/runner-init/registration"
 )
 
 // explain gives a failure of preparing or registering its exit reason, and
 // points its advice at the user's own variable. It returns nil for nil.
-func (c Config) explain(err error) *Error {
+func (c Config) explain(err error) *lifecycle.Outcome {
 	if err == nil {
 		return nil
 	}
 	if problem, ok := errors.AsType[*prepare.Error](err); ok {
-		return &Error{Reason: PreflightFailed, Err: problem.Err, Advice: problem.Advice}
+		return &lifecycle.Outcome{Reason: lifecycle.PreflightFailed, Err: problem.Err, Advice: problem.Advice}
 	}
 	failure, ok := errors.AsType[*registration.Error](err)
 	if !ok {
-		return &Error{Reason: RegistrationTimeout, Err: err, Advice: "Try again"}
+		return &lifecycle.Outcome{Reason: lifecycle.RegistrationTimeout, Err: err, Advice: "Try again"}
 	}
 	cause := *failure
 	cause.Advice = "" // It is ours to give now, and errors.As still finds the rest.
-	return &Error{Reason: reasonFor(failure.Kind), Err: &cause, Advice: failure.Advice + c.pointerTo(failure.Input)}
+	return &lifecycle.Outcome{Reason: lifecycle.Reason(reasonFor(failure.Kind)), Err: &cause, Advice: failure.Advice + c.pointerTo(failure.Input)}
+}
+
+// errorFor gives an outcome the exit code that the runner's controller expects for it.
+func (s *Supervisor) errorFor(outcome lifecycle.Outcome) *Error {
+	e := &Error{Reason: Reason(outcome.Reason), Err: outcome.Err, Advice: outcome.Advice}
+	switch {
+	case e.Reason == VersionDeprecated:
+		e.code = s.config.options.DeprecatedCode
+	case e.Reason == RegistrationLost && s.config.Credentials.Abilities().Supplied && !s.Status().LastContact.IsZero():
+		e.code = s.config.options.LostCode
+	}
+	return e
 }
 
 func (c Config) pointerTo(input registration.Input) string {

@@ -3,136 +3,169 @@ package supervisor
 import (
 	"context"
 	"io"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
-
+	"github.com/runner-init/runner-init/health"
+	"github.com/runner-init/runner-init/internal/buildinfo"
+	"github.com/runner-init/runner-init/internal/lifecycle"
 	"github.com/runner-init/runner-init/internal/output"
+	"github.com/runner-init/runner-init/internal/report"
 	"github.com/runner-init/runner-init/internal/runner"
+	"github.com/runner-init/runner-init/internal/tidy"
 )
 
-// lingerLimit bounds all that follows the last event: output, callbacks, and work that was cut off.
-const lingerLimit = 5 * time.Second
+const (
+	// lingerLimit bounds all that follows the last event: output, callbacks, and work that was cut off.
+	lingerLimit = 5 * time.Second
+	// maxLastError keeps the answer of a probe readable.
+	maxLastError = 700
+)
 
-// loop is one run of a supervisor. A single goroutine owns it: it feeds events
-// to the machine, and performs the actions that come back.
+// loop is one run of a supervisor. A single goroutine feeds events to the
+// machine, publishes its changes and starts its actions. That goroutine never
+// waits for a disk or the network: such work is a task, which runs beside it.
 type loop struct {
 	*Supervisor
-	log     hclog.Logger
-	machine machine
-	// followUps are events that an action has produced at once.
-	followUps []event
+	machine *lifecycle.Machine
 
 	// life ends all that the loop has started.
 	life       context.Context
 	background sync.WaitGroup
 	task       task
 
-	listener       *runner.Listener
-	startScript    runner.StartScript
+	listener       atomic.Pointer[runner.Listener]
 	stdout, stderr io.Writer
 	queues         []*output.Queue
-	notifier       notifier
-
-	startedAt time.Time
-	wasReady  bool
+	// startScript belongs to the tasks.
+	startScript runner.StartScript
 }
 
 // task is the one piece of slow work that runs beside the loop.
 type task struct {
 	cancel context.CancelFunc
+	// result is nil once the task is cancelled, so that a late one is never seen.
+	result chan lifecycle.Event
 	done   chan struct{}
 }
 
 // run returns the outcome, and the time by which the process has to be gone.
-func (s *Supervisor) run(ctx context.Context) (outcome *Error, goneBy time.Time) {
+func (s *Supervisor) run(ctx context.Context) (outcome *Error, exitBy time.Time) {
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	defer end()
-	l := &loop{Supervisor: s, log: s.config.Logger, machine: newMachine(s.policy()), life: life, startedAt: time.Now()}
+	l := &loop{Supervisor: s, machine: lifecycle.New(s.policy(), s.Status().Since), life: life}
 	l.stdout, l.stderr = l.queue(s.config.Stdout), l.queue(s.config.Stderr)
 	s.plan.Hooks.Stdout, s.plan.Hooks.Stderr = l.stdout, l.stderr
-	l.notifier.start(s.config.OnEvent, &l.background)
-	l.reportSettings()
+
+	callback := newEventQueue(s.config.OnEvent, &l.background)
+	s.stream.Subscribe(report.Log(s.config.Logger), s.metrics.Count, callback.add)
+	s.logSettings()
 
 	if s.config.options.StopAfterSettings {
-		l.machine.policy.postStopLimit, s.plan.Hooks.Dir = 0, ""
-		l.dispatch(stopAsked{})
+		s.plan.Hooks.Dir = ""
+		l.dispatch(lifecycle.StopAsked{})
 	} else {
-		l.dispatch(started{})
+		l.dispatch(lifecycle.Started{})
 	}
 	l.turn(ctx)
 
 	close(s.ended)
 	end()
-	goneBy = earliest(l.machine.stop.goneBy, time.Now().Add(lingerLimit))
-	l.close(goneBy)
-	return l.machine.outcome, goneBy
+	close(callback)
+	if exitBy = l.machine.ExitBy(); exitBy.IsZero() || time.Until(exitBy) > lingerLimit {
+		exitBy = time.Now().Add(lingerLimit)
+	}
+	l.close(exitBy)
+	return s.errorFor(*l.machine.Outcome()), exitBy
+}
+
+func (s *Supervisor) logSettings() {
+	c := s.config
+	c.Logger.Info("starting", report.Fields(
+		"version", buildinfo.Version(),
+		"url", c.Target.String(),
+		"credentials", string(c.Credentials.Kind()),
+		"name", c.Name,
+		"labels", strings.Join(c.Labels, ","),
+		"group", c.Group,
+		"ephemeral", map[bool]string{true: "true"}[c.Ephemeral],
+		"home", c.Home,
+		"work", s.plan.WorkPath,
+		"user", c.User,
+		"grace_period", c.GracePeriod.String(),
+	)...)
+	for _, warning := range c.warnings(s.plan.Listener.Home.Owner) {
+		c.Logger.Warn(warning)
+	}
 }
 
 func (l *loop) turn(ctx context.Context) {
-	cancelled, abort := ctx.Done(), l.aborted
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for l.machine.phase != phaseDone {
-		if deadline := l.machine.nextDeadline(); deadline.IsZero() {
+	stopped, aborted := ctx.Done(), l.aborted
+	for timer := time.NewTimer(0); !l.machine.Done(); {
+		if deadline := l.machine.NextDeadline(); deadline.IsZero() {
 			timer.Stop()
 		} else {
 			timer.Reset(time.Until(deadline))
 		}
 		select {
-		case e := <-l.events:
-			l.dispatch(e)
+		case event := <-l.events:
+			l.dispatch(event)
+		case event := <-l.task.result:
+			l.dispatch(event)
 		case <-timer.C:
-			l.dispatch(tick{})
-		case <-cancelled:
-			cancelled = nil
-			l.dispatch(stopAsked{})
-		case <-abort:
-			abort = nil
-			l.dispatch(aborted{})
+			l.dispatch(lifecycle.Tick{})
+		case <-stopped:
+			stopped = nil
+			l.dispatch(lifecycle.StopAsked{})
+		case <-aborted:
+			aborted = nil
+			l.dispatch(lifecycle.Aborted{})
 		}
 	}
 }
 
-func (l *loop) dispatch(e event) {
+func (l *loop) dispatch(event lifecycle.Event) {
 	l.handlingSince.Store(new(time.Now()))
 	defer l.handlingSince.Store(nil)
-	for pending := []event{e}; len(pending) > 0; pending, l.followUps = append(pending[1:], l.followUps...), nil {
-		before := l.machine.status
-		var actions []action
-		l.machine, actions = step(l.machine, time.Now(), pending[0])
-		l.status.Store(new(l.machine.status))
-		if before.State != l.machine.status.State {
-			l.reportState(before)
-		}
-		for _, a := range actions {
-			a.perform(l)
-		}
+	out := l.machine.Step(time.Now(), event)
+	l.stream.Publish(l.status(), out.Changes...)
+	for _, action := range out.Actions {
+		l.perform(action)
 	}
 }
 
-// begin cancels the present task, and runs work once that has ended.
-func (l *loop) begin(work func(context.Context) event) {
+func (l *loop) status() health.Status {
+	status := l.machine.Status()
+	status.LastError = tidy.Line(status.LastError, maxLastError)
+	if outcome := l.machine.Outcome(); outcome != nil {
+		status.Exit = l.errorFor(*outcome).exit()
+	}
+	return status
+}
+
+// begin cancels the present task, and runs work once that has ended. Work may return nil for no event.
+func (l *loop) begin(work func(context.Context) lifecycle.Event) {
 	l.cancelTask()
 	previous := l.task.done
 	ctx, cancel := context.WithCancel(l.life)
-	done := make(chan struct{})
-	l.task = task{cancel: cancel, done: done}
+	result, done := make(chan lifecycle.Event, 1), make(chan struct{})
+	l.task = task{cancel, result, done}
 	l.background.Go(func() {
 		defer close(done)
 		if previous != nil {
 			<-previous
 		}
-		if result := work(ctx); ctx.Err() == nil {
-			l.post(result)
+		if event := work(ctx); event != nil {
+			result <- event
 		}
 	})
 }
 
 func (l *loop) cancelTask() {
-	if l.task.cancel != nil {
+	if l.task.result != nil {
 		l.task.cancel()
+		l.task.result = nil
 	}
 }
 
@@ -149,14 +182,13 @@ func (l *loop) queue(destination io.Writer) io.Writer {
 func (l *loop) close(deadline time.Time) {
 	ctx, cancel := context.WithDeadline(context.Background(), deadline)
 	defer cancel()
-	l.notifier.stop()
 	closed := make(chan struct{})
 	go func() {
 		defer close(closed)
-		if l.listener != nil {
-			l.listener.Close()
-		}
 		l.background.Wait()
+		if listener := l.listener.Load(); listener != nil {
+			listener.Close()
+		}
 		l.plan.Hooks.Close()
 	}()
 	select {

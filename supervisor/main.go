@@ -19,6 +19,7 @@ import (
 	"github.com/runner-init/runner-init/internal/output"
 	"github.com/runner-init/runner-init/internal/prepare"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/report"
 	"github.com/runner-init/runner-init/internal/settings"
 )
 
@@ -78,7 +79,7 @@ func (p program) assemble(customize func(*Config) error) (*Supervisor, *Error) {
 	config.Logger, config.Stdout, config.Stderr = p.log, os.Stdout, os.Stderr
 	if customize != nil {
 		if err := customize(&config); err != nil {
-			failure := because(InvalidConfig, "Correct the settings of this image", "%w", err)
+			failure := newError(InvalidConfig, "Correct the settings of this image", "%w", err)
 			if len(envFaults) > 0 {
 				failure.Err = fmt.Errorf("%w. %w", err, invalidConfig(envFaults).Err)
 			}
@@ -126,9 +127,9 @@ func (p *program) start(ctx context.Context, customize func(*Config) error) (*Su
 		}
 		return r.s, r.failure
 	case <-ctx.Done():
-		return nil, because(StopRequested, adviceNothing, "stopped before the settings were read")
+		return nil, newError(StopRequested, "Nothing needs doing", "stopped before the settings were read")
 	case <-time.After(limit):
-		return nil, because(PreflightFailed, "Check the volumes that hold the secrets and the CA file, or raise "+string(settings.RegisterTimeout),
+		return nil, newError(PreflightFailed, "Check the volumes that hold the secrets and the CA file, or raise "+string(settings.RegisterTimeout),
 			"reading the settings took more than %v", limit)
 	}
 }
@@ -238,7 +239,7 @@ func (p *program) reportExit(outcome *Error) {
 			fields = []string{"status", "terminated"} // A provisioner that waits for "ready" gives up on this.
 		}
 	}
-	p.log.Log(level, outcome.Error(), present(fields...)...)
+	p.log.Log(level, outcome.Error(), report.Fields(fields...)...)
 }
 
 // writeTerminationLog writes in place, since Kubernetes mounts the file itself.

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/runner-init/runner-init/health"
+	"github.com/runner-init/runner-init/internal/lifecycle"
 	"github.com/runner-init/runner-init/internal/prepare"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
@@ -16,167 +18,167 @@ import (
 	"github.com/runner-init/runner-init/registration"
 )
 
-// busyPause is the first wait for GitHub to notice that a job has ended.
-const busyPause = 250 * time.Millisecond
+// perform starts what the machine has asked for, and never waits for it.
+func (l *loop) perform(action lifecycle.Action) {
+	switch action := action.(type) {
+	case lifecycle.Signal:
+		l.listener.Load().Signal(action)
+	case lifecycle.CancelTask:
+		l.cancelTask()
+	default:
+		l.begin(func(ctx context.Context) lifecycle.Event { return l.work(ctx, action) })
+	}
+}
 
-func (prepareHome) perform(l *loop) {
-	l.begin(func(ctx context.Context) event {
+// work runs a task to its result.
+func (l *loop) work(ctx context.Context, action lifecycle.Action) lifecycle.Event {
+	switch a := action.(type) {
+	case lifecycle.Prepare:
 		ctx, cancel := context.WithTimeout(ctx, l.plan.Limit())
 		defer cancel()
 		err := l.plan.Run(ctx)
 		l.startScript = l.plan.Listener.KeepStartScript()
-		return prepared{l.config.explain(err)}
-	})
-}
-
-func (a recycle) perform(l *loop) {
-	l.begin(func(ctx context.Context) event {
-		if a.keepRegistration {
-			l.registrar.Release()
-		}
-		return prepared{l.config.explain(l.plan.Recycle(ctx))}
-	})
-}
-
-func (register) perform(l *loop) {
-	l.begin(func(ctx context.Context) event {
-		runner, err := l.registrar.Register(ctx)
-		return registered{runner, l.config.explain(err)}
-	})
-}
-
-func (awaitUpdate) perform(l *loop) {
-	l.begin(func(ctx context.Context) event {
+		return lifecycle.Prepared{Failure: l.config.explain(err)}
+	case lifecycle.Recycle:
+		l.release(a.Registration)
+		return lifecycle.Prepared{Failure: l.config.explain(l.plan.Recycle(ctx))}
+	case lifecycle.Register:
+		return l.register(ctx)
+	case lifecycle.Launch:
+		return l.launch(a)
+	case lifecycle.AwaitUpdate:
 		l.restoreStartScript()
-		l.plan.Listener.AwaitUpdate(ctx)
-		return updateInstalled{}
+		return lifecycle.UpdateInstalled{Version: l.plan.Listener.AwaitUpdate(ctx)}
+	case lifecycle.Check:
+		sleep(ctx, a.After)
+		return l.listener.Load().Check()
+	case lifecycle.Deregister:
+		if !sleep(ctx, a.After) {
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(ctx, a.Limit)
+		defer cancel()
+		return lifecycle.Deregistered{Busy: detailOf(l.registrar.Remove(ctx)).Kind == registration.Busy}
+	case lifecycle.CleanUp:
+		return l.cleanUp(ctx, a)
+	case lifecycle.RunPostStop:
+		l.runPostStop(ctx, l.errorFor(a.Outcome))
+		return lifecycle.Finished{}
+	default:
+		return nil
+	}
+}
+
+func (l *loop) register(ctx context.Context) lifecycle.Registered {
+	if err := l.plan.CheckDisk(ctx); err != nil {
+		return lifecycle.Registered{Failure: l.config.explain(err)}
+	}
+	r, err := l.registrar.Register(ctx)
+	return lifecycle.Registered{
+		Registration: lifecycle.Registration{
+			Runner: health.Runner{Name: r.Name, ID: r.ID, URL: r.URL, Labels: r.Labels, Group: r.Group, Ephemeral: r.Ephemeral},
+			Reused: r.Reused,
+		},
+		Failure: l.config.explain(err),
+	}
+}
+
+// launch returns nil for a success, which the listener reports as its first event.
+func (l *loop) launch(a lifecycle.Launch) lifecycle.Event {
+	if previous := l.listener.Swap(nil); previous != nil {
+		l.background.Go(previous.Close)
+		l.restoreStartScript()
+	}
+	failed := func(reason lifecycle.Reason, advice string, err error) lifecycle.Event {
+		return lifecycle.LaunchFailed{Failure: lifecycle.Failure(reason, advice, "cannot start the listener: %w", err)}
+	}
+	found, err := registration.Verify(l.config.Home)
+	if err != nil {
+		return lifecycle.LaunchFailed{Failure: l.config.explain(err)}
+	}
+	if found.ID != a.RunnerID {
+		return lifecycle.LaunchFailed{Failure: lifecycle.Failure(lifecycle.RunnerConfigInvalid, "Keep jobs and other runners from writing to the runner's home",
+			"the files in %s name runner %d, and no longer %d", l.config.Home, found.ID, a.RunnerID)}
+	}
+	listener, err := l.plan.Listener.Start(runner.Launch{
+		Once:           a.Once,
+		OfflineTimeout: l.config.OfflineTimeout,
+		Stdout:         l.stdout,
+		Stderr:         l.stderr,
+		Init:           l.host.init,
+		Emit:           l.post,
 	})
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOEXEC):
+		return failed(lifecycle.PreflightFailed, "Check that the runner is built for this architecture, that the image has glibc, and that its user may run it", err)
+	case err != nil:
+		return failed(lifecycle.ListenerFailed, "Check the container's limits on memory and processes, and its disk", err)
+	}
+	l.listener.Store(listener)
+	l.background.Go(func() { listener.Observe(l.life) })
+	return nil
 }
 
 func (l *loop) restoreStartScript() {
 	if err := l.startScript.Restore(); err != nil {
-		l.log.Warn("a self-update has replaced run.sh, and it cannot be put back", "error", err)
+		l.config.Logger.Warn("a self-update has replaced run.sh, and it cannot be put back", "error", err)
 	}
 }
 
-func (a launch) perform(l *loop) {
-	l.cancelTask()
-	if previous := l.listener; previous != nil {
-		l.listener = nil
-		l.background.Go(previous.Close)
-		l.restoreStartScript()
-	}
-	if failure := a.start(l); failure != nil {
-		l.followUps = append(l.followUps, launchFailed{failure})
+// release tells the registrar of a registration that it is not to remove.
+func (l *loop) release(fate lifecycle.Fate) {
+	if fate == lifecycle.Keep || fate == lifecycle.Gone {
+		l.registrar.Release()
 	}
 }
 
-func (a launch) start(l *loop) *Error {
-	found, err := registration.Verify(l.config.Home)
-	if err != nil {
-		return l.config.explain(err)
-	}
-	if found.ID != a.runnerID {
-		return because(RunnerConfigInvalid, "Keep jobs and other runners from writing to the runner's home",
-			"the files in %s name runner %d, and no longer %d", l.config.Home, found.ID, a.runnerID)
-	}
-	l.listener, err = l.plan.Listener.Start(l.life, runner.Launch{
-		Once:      a.once,
-		Heartbeat: l.config.OfflineTimeout > 0,
-		Stdout:    l.stdout,
-		Stderr:    l.stderr,
-		Init:      l.host.init,
-		Emit:      func(e runner.Event) { l.post(heard(e)) },
-	})
-	switch {
-	case err == nil:
-		return nil
-	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOEXEC):
-		return because(PreflightFailed, "Check that the runner is built for this architecture, that the image has glibc, and that its user may run it",
-			"cannot start the listener: %w", err)
-	default:
-		return because(ListenerFailed, "Check the container's limits on memory and processes, and its disk", "cannot start the listener: %w", err)
-	}
-}
-
-func (dismissListener) perform(l *loop) { l.listener.Dismiss() }
-func (cancelJob) perform(l *loop)       { l.listener.CancelJob() }
-func (killListener) perform(l *loop)    { l.listener.Kill() }
-
-func (a withdraw) perform(l *loop) {
-	l.begin(func(ctx context.Context) event {
-		ctx, cancel := context.WithTimeout(ctx, a.limit)
-		defer cancel()
-		err := l.registrar.Remove(ctx)
-		if isBusy(err) {
-			return withdrawn{busy: true}
-		}
-		return withdrawn{failure: whatHappened(err)}
-	})
-}
-
-func (a finish) perform(l *loop) {
-	// The time counts from now, while a cancelled registration may still be settling.
-	removeBy := earliest(time.Now().Add(removalLimit), l.machine.stop.doneBy)
-	l.begin(func(ctx context.Context) event {
-		if a.keepRegistration {
-			l.registrar.Release()
-		}
-		var failure error
-		if !a.skipRemoval {
-			failure = l.remove(ctx, removeBy)
-		}
-		// "remove" gets the same answer for a runner that is gone as for an expired token.
-		if a.spent && detailOf(failure).Status == http.StatusNotFound {
-			failure = nil
-		}
-		if l.config.options.AlwaysClearFiles {
-			if err := (identity.Place{Dir: l.plan.Listener.Home}).Clear(); err != nil {
-				l.log.Warn("cannot remove the runner's files", "error", err)
-			}
-		}
-		l.restoreStartScript()
-		env := proc.Environ(l.config.Env).
-			With("RUNNER_INIT_EXIT_REASON", string(a.outcome.Reason)).
-			With("RUNNER_INIT_EXIT_CODE", strconv.Itoa(a.outcome.ExitCode()))
-		if err := l.plan.Hooks.Run(ctx, prepare.PostStop, env); err != nil {
-			l.log.Warn("a post-stop hook failed", "error", err)
-		}
-		return finished{removalFailure: whatHappened(failure)}
-	})
-}
-
-// remove outwaits a refusal as busy: the listener has gone, so no job is left to spare.
-func (l *loop) remove(ctx context.Context, deadline time.Time) error {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
+// cleanUp removes the registration. It outwaits a refusal as busy: the listener has gone, so no job is left to spare.
+func (l *loop) cleanUp(ctx context.Context, a lifecycle.CleanUp) lifecycle.CleanedUp {
+	ctx, cancel := context.WithTimeout(ctx, a.Limit)
 	defer cancel()
-	for pause := busyPause; ; pause *= 2 {
-		err := l.registrar.Remove(ctx)
-		if !isBusy(err) || time.Until(deadline) < pause+busyPause {
-			return err
+	l.release(a.Registration)
+	failure := detailOf(l.registrar.Remove(ctx))
+	for pause, until := 250*time.Millisecond, time.Now().Add(a.BusyLimit); failure.Kind == registration.Busy; pause = min(2*pause, 5*time.Second) {
+		if time.Until(until) < 2*pause || !sleep(ctx, pause) {
+			break
 		}
-		select {
-		case <-ctx.Done():
-			return err
-		case <-time.After(pause):
+		failure = detailOf(l.registrar.Remove(ctx))
+	}
+	// "remove" gets the same answer for a runner that is gone as for an expired token.
+	if failure.Err == nil || a.Registration == lifecycle.RemoveSpent && failure.Status == http.StatusNotFound {
+		return lifecycle.CleanedUp{}
+	}
+	return lifecycle.CleanedUp{MayRemain: true, Why: "removing it failed: " + failure.Err.Error()}
+}
+
+func (l *loop) runPostStop(ctx context.Context, outcome *Error) {
+	if l.config.options.AlwaysClearFiles {
+		if err := (identity.Place{Dir: l.plan.Listener.Home}).Clear(); err != nil {
+			l.config.Logger.Warn("cannot remove the runner's files", "error", err)
 		}
+	}
+	l.restoreStartScript()
+	env := proc.Environ(l.config.Env).
+		With("RUNNER_INIT_EXIT_REASON", string(outcome.Reason)).
+		With("RUNNER_INIT_EXIT_CODE", strconv.Itoa(outcome.ExitCode()))
+	if err := l.plan.Hooks.Run(ctx, prepare.PostStop, env); err != nil {
+		l.config.Logger.Warn("a post-stop hook failed", "error", err)
 	}
 }
 
-// detailOf returns the zero value for an error that is not of the registrar's.
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+	case <-time.After(d):
+	}
+	return ctx.Err() == nil
+}
+
+// detailOf returns the registrar's account of an error. For nil, its Err is nil.
 func detailOf(err error) *registration.Error {
 	if failure, ok := errors.AsType[*registration.Error](err); ok {
 		return failure
 	}
 	return &registration.Error{Err: err}
-}
-
-func isBusy(err error) bool { return detailOf(err).Kind == registration.Busy }
-
-// whatHappened leaves out the advice, which is about registering.
-func whatHappened(err error) string {
-	if err == nil {
-		return ""
-	}
-	return detailOf(err).Err.Error()
 }

@@ -76,8 +76,8 @@ type Error struct {
 	code *int
 }
 
-// because builds the outcome of a run. One that ended well is never returned as an error.
-func because(reason Reason, advice, format string, args ...any) *Error {
+// newError builds the outcome of a run. One that ended well is never returned as an error.
+func newError(reason Reason, advice, format string, args ...any) *Error {
 	return &Error{Reason: reason, Err: fmt.Errorf(format, args...), Advice: advice}
 }
 

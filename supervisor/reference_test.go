@@ -14,7 +14,8 @@ import (
 
 	"github.com/runner-init/runner-init/health"
 	"github.com/runner-init/runner-init/internal/cli"
-	"github.com/runner-init/runner-init/internal/metrics"
+	"github.com/runner-init/runner-init/internal/lifecycle"
+	"github.com/runner-init/runner-init/internal/report"
 	"github.com/runner-init/runner-init/internal/settings"
 	"github.com/runner-init/runner-init/registration"
 )
@@ -73,14 +74,34 @@ func referencePage(t *testing.T) string {
 	p.endpoints(t)
 	p.text("## Metrics")
 	p.table("Name", "Type", "Labels", "Meaning")
-	for _, m := range metrics.Descriptions() {
-		labels := code(m.Labels...)
-		if m.Values != nil {
-			labels += ": " + strings.Join(m.Values, ", ")
-		}
-		p.row(code(m.Name), string(m.Type), labels, m.Help)
-	}
+	p.metrics(t)
 	return p.String()
+}
+
+func (p *page) metrics(t *testing.T) {
+	zero, ready := func() uint64 { return 0 }, health.Status{Ready: true}
+	metrics := report.NewMetrics(report.Sources{
+		Status: func() health.Status { return ready }, RateLimitRemaining: func() (int, bool) { return 0, true }, Reaped: zero, DroppedBytes: zero,
+	})
+	metrics.Count(ready, lifecycle.StateChanged{})
+	families, err := metrics.Registry.Gather()
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, family := range families {
+		var names, values []string
+		for _, label := range family.Metric[0].Label {
+			names = append(names, label.GetName())
+		}
+		labels := code(names...)
+		if len(names) == 1 {
+			for _, series := range family.Metric {
+				values = append(values, series.Label[0].GetValue())
+			}
+			labels += ": " + strings.Join(values, ", ")
+		}
+		p.row(code(family.GetName()), strings.ToLower(family.GetType().String()), labels, family.GetHelp())
+	}
 }
 
 func (p *page) commands() {
@@ -144,7 +165,7 @@ func (p *page) endpoints(t *testing.T) {
 		{"/readyz", "200 in `idle` and `busy`, else 503. The body has the state and its cause."},
 		{"/livez", "200 unless the supervisor's own loop is stuck, so no startup probe is needed."},
 		{"/healthz", "The same as `/livez`."},
-		{"/status", "The status as JSON. With `?follow`, it is sampled every 25 ms up to the exit, and each new one is a line."},
+		{"/status", "The status as JSON. With `?follow`, each change is pushed as a line, up to the exit."},
 		{"/metrics", "The metrics below."},
 	} {
 		answer := httptest.NewRecorder()

@@ -12,11 +12,13 @@ import (
 
 	"github.com/runner-init/runner-init/health"
 	"github.com/runner-init/runner-init/internal/homefs"
-	"github.com/runner-init/runner-init/internal/metrics"
+	"github.com/runner-init/runner-init/internal/lifecycle"
 	"github.com/runner-init/runner-init/internal/prepare"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/report"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
+	"github.com/runner-init/runner-init/internal/tidy"
 	"github.com/runner-init/runner-init/internal/trust"
 	"github.com/runner-init/runner-init/registration"
 )
@@ -30,15 +32,15 @@ type Supervisor struct {
 	host      host
 	plan      prepare.Plan
 	registrar *registration.Registrar
-	metrics   *metrics.Metrics
+	stream    report.Stream
+	metrics   *report.Metrics
 
 	ran       atomic.Bool
-	events    chan event
+	events    chan lifecycle.Event
 	ended     chan struct{}
 	aborted   chan struct{}
 	abortOnce sync.Once
 
-	status atomic.Pointer[health.Status]
 	// handlingSince is nil while the loop waits for an event.
 	handlingSince atomic.Pointer[time.Time]
 }
@@ -68,7 +70,7 @@ func build(config Config, h host) (*Supervisor, []settings.Fault) {
 		config:  c,
 		host:    h,
 		plan:    planFor(c, owner, extraCAs),
-		events:  make(chan event, 16),
+		events:  make(chan lifecycle.Event),
 		ended:   make(chan struct{}),
 		aborted: make(chan struct{}),
 	}
@@ -79,9 +81,9 @@ func build(config Config, h host) (*Supervisor, []settings.Fault) {
 	if faults := slices.Concat(c.faults(), c.registrarFaults(err), c.faultOf(settings.User, userErr), c.faultOf(settings.CAFile, caErr)); len(faults) > 0 {
 		return nil, faults
 	}
-	s.status.Store(&health.Status{State: health.Starting, Since: time.Now()})
-	s.metrics = metrics.New(metrics.Sources{
-		State:              func() health.State { return s.status.Load().State },
+	s.stream.Publish(health.Status{State: health.Starting, Since: time.Now()})
+	s.metrics = report.NewMetrics(report.Sources{
+		Status:             s.stream.Feed.Latest,
 		RateLimitRemaining: s.registrar.RateLimitRemaining,
 		Reaped:             h.init.Reaped,
 		DroppedBytes:       h.dropped.Load,
@@ -109,24 +111,24 @@ func planFor(c Config, owner *proc.User, extraCAs []byte) prepare.Plan {
 	return plan
 }
 
-func (s *Supervisor) policy() policy {
-	c := s.config
-	return policy{
-		credentials:    c.Credentials.Kind(),
-		ephemeral:      c.Ephemeral,
-		deregister:     c.Deregister,
-		maxJobs:        c.MaxJobs,
-		maxRestarts:    c.MaxRestarts,
-		offline:        c.OfflineTimeout,
-		grace:          c.GracePeriod,
-		graceVariable:  c.options.Variable(settings.GracePeriod),
-		idle:           c.IdleTimeout,
-		prepareLimit:   s.plan.Limit(),
-		registerLimit:  c.RegisterTimeout,
-		postStopLimit:  s.plan.Hooks.Limit(prepare.PostStop),
-		jitter:         rand.Float64(),
-		deprecatedCode: c.options.DeprecatedCode,
-		lostCode:       c.options.LostCode,
+func (s *Supervisor) policy() lifecycle.Policy {
+	c, can := s.config, s.config.Credentials.Abilities()
+	return lifecycle.Policy{
+		CanReplace:     can.Replace,
+		CanRemove:      can.Remove,
+		Supplied:       can.Supplied,
+		Ephemeral:      c.Ephemeral,
+		Deregister:     c.Deregister,
+		MaxJobs:        c.MaxJobs,
+		MaxRestarts:    c.MaxRestarts,
+		OfflineTimeout: c.OfflineTimeout,
+		GracePeriod:    c.GracePeriod,
+		GraceVariable:  c.options.Variable(settings.GracePeriod),
+		IdleTimeout:    c.IdleTimeout,
+		PrepareLimit:   s.plan.Limit(),
+		RegisterLimit:  c.RegisterTimeout,
+		PostStopLimit:  s.plan.Hooks.Limit(prepare.PostStop),
+		Jitter:         rand.Float64(),
 	}
 }
 
@@ -154,7 +156,7 @@ func (s *Supervisor) Abort() { s.abortOnce.Do(func() { close(s.aborted) }) }
 
 // Status returns a snapshot, from memory.
 func (s *Supervisor) Status() health.Status {
-	status := cloneStatus(*s.status.Load())
+	status := cloneStatus(s.stream.Feed.Latest())
 	if since := s.handlingSince.Load(); since != nil {
 		status.Stuck = time.Since(*since) > stuckAfter
 	}
@@ -166,6 +168,9 @@ func cloneStatus(status health.Status) health.Status {
 	if status.Job != nil {
 		status.Job = new(*status.Job)
 	}
+	if status.LastJob != nil {
+		status.LastJob = new(*status.LastJob)
+	}
 	if status.Exit != nil {
 		status.Exit = new(*status.Exit)
 	}
@@ -176,34 +181,33 @@ func cloneStatus(status health.Status) health.Status {
 func (s *Supervisor) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("GET /metrics", s.metrics.Handler())
-	mux.Handle("GET /", health.Handler(s.Status))
+	mux.Handle("GET /", s.stream.Feed.Handler(s.Status))
 	return mux
 }
 
-// post hands an event to the loop, unless that has ended.
-func (s *Supervisor) post(e event) {
+// post hands an event to the loop, unless that has ended. The channel has no
+// buffer, so that what a task posts is handled before the task's own result.
+func (s *Supervisor) post(event lifecycle.Event) {
 	select {
-	case s.events <- e:
+	case s.events <- event:
 	case <-s.ended:
 	}
 }
 
 func (s *Supervisor) onAttempt(attempt registration.Attempt) {
-	switch {
-	case attempt.Err == nil:
-		s.metrics.Attempted(metrics.Success)
-	case attempt.Err.Kind == registration.RateLimited:
-		s.metrics.Attempted(metrics.RateLimited)
-	case attempt.Err.Kind == registration.Transient:
-		s.metrics.Attempted(metrics.Retry)
-	default:
-		s.metrics.Attempted(metrics.Rejected)
+	event := lifecycle.Attempted{Result: lifecycle.AttemptSucceeded, RetryAt: attempt.RetryAt}
+	if failure := attempt.Err; failure != nil {
+		event.Failure = tidy.Line(failure.Err.Error()+s.config.pointerTo(failure.Input), maxLastError)
+		switch failure.Kind {
+		case registration.RateLimited:
+			event.Result = lifecycle.AttemptRateLimited
+		case registration.Transient:
+			event.Result = lifecycle.AttemptFailed
+		default:
+			event.Result = lifecycle.AttemptRejected
+		}
 	}
-	e := attempted{retryAt: attempt.RetryAt}
-	if attempt.Err != nil {
-		e.failure = attempt.Err.Err.Error() + s.config.pointerTo(attempt.Err.Input)
-	}
-	s.post(e)
+	s.post(event)
 	if s.config.OnAttempt != nil {
 		s.config.OnAttempt(attempt)
 	}

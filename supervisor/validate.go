@@ -121,7 +121,7 @@ func invalidConfig(faults []settings.Fault) *Error {
 	if len(text) > maxMessage-maxAdvice {
 		text = strings.Join(variables, ", ") + " are wrong. " + text // The names survive a cut.
 	}
-	return because(InvalidConfig, `Correct the settings; "runner-init help" lists them`, "%s", text)
+	return newError(InvalidConfig, `Correct the settings; "runner-init help" lists them`, "%s", text)
 }
 
 // warnings returns what is allowed, but probably not meant.

@@ -2,13 +2,14 @@ package runner
 
 import (
 	"bytes"
-	"slices"
 	"strings"
 
+	"github.com/runner-init/runner-init/health"
+	"github.com/runner-init/runner-init/internal/lifecycle"
 	"github.com/runner-init/runner-init/internal/tidy"
 )
 
-// stamp is the shape of the listener's time stamps, in which 0 stands for any digit.
+// stamp is the shape of the runner's time stamps, in which 0 stands for any digit.
 const stamp = "0000-00-00 00:00:00Z"
 
 // maxJobName bounds a name that anyone who can edit a workflow chooses.
@@ -32,74 +33,68 @@ func cutShape(text []byte, shape string) (rest []byte, ok bool) {
 
 // Every pattern is anchored at the start of the line and bound to its stream.
 // The mirrored diagnostic log repeats most lines behind a prefix, and a job's
-// name, which can forge whole lines, reaches only stdout.
+// name, which can forge whole lines, never reaches stderr.
 
-// parseStdout returns the event that a line of stdout announces, if any.
-func parseStdout(line []byte) (Event, bool) {
+// parseStdout returns what a line of stdout announces, or nil.
+func parseStdout(line []byte) lifecycle.Event {
 	if message, ok := cutShape(line, stamp+": "); ok {
-		return parseStamped(message)
+		if name, ok := cutShape(message, "Running job: "); ok {
+			return lifecycle.JobAcquired{Name: tidy.Line(string(name), maxJobName)}
+		}
+		if _, ok := cutShape(message, "Job "); ok {
+			return lifecycle.JobFinished{ListenerResult: resultAfter(string(message), " completed with result: ")}
+		}
+		if string(message) == "Listening for Jobs" {
+			return lifecycle.Listening{}
+		}
 	}
 	if version, ok := cutShape(line, "Current runner version: '"); ok {
-		return Event{Kind: Versioned, Text: tidy.Line(strings.TrimSuffix(string(version), "'"), 32)}, true
+		return lifecycle.VersionPrinted{Version: tidy.Line(strings.TrimSuffix(string(version), "'"), 32)}
 	}
 	if _, ok := cutShape(line, "Runner update in progress"); ok {
-		return Event{Kind: Updating}, true
+		return lifecycle.UpdateBegan{}
 	}
 	if _, ok := cutShape(line, "Runner update process finished"); ok {
-		return Event{Kind: UpdateEnded}, true
+		return lifecycle.UpdateEnded{}
 	}
-	return Event{}, false
+	return nil
 }
 
-func parseStamped(message []byte) (Event, bool) {
-	if string(message) == "Listening for Jobs" {
-		return Event{Kind: Listening}, true
-	}
-	if name, ok := cutShape(message, "Running job: "); ok {
-		return Event{Kind: JobStarted, Text: tidy.Line(string(name), maxJobName)}, true
-	}
-	if _, ok := cutShape(message, "Job "); ok {
-		return Event{Kind: JobEnded, Result: parseResult(message)}, true
-	}
-	return Event{}, false
-}
-
-// parseResult gives [ResultUnknown] where a long or broken name has pushed the result off the line.
-func parseResult(message []byte) Result {
-	const marker = " completed with result: "
-	if at := bytes.LastIndex(message, []byte(marker)); at >= 0 {
-		if result := Result(message[at+len(marker):]); slices.Contains(Results(), result) {
+// resultAfter returns the result that ends a line. It is [health.Unknown] where
+// a long or broken name has pushed it off the line.
+func resultAfter(line, marker string) health.Result {
+	for _, result := range health.Results() {
+		if result != health.Interrupted && strings.HasSuffix(line, marker+result.Word()) {
 			return result
 		}
 	}
-	return ResultUnknown
+	return health.Unknown
 }
 
-// parseStderr returns the event that a line of stderr announces, if any.
-func parseStderr(line []byte) (Event, bool) {
+// parseStderr returns the complaint in a line of stderr, or nil.
+func parseStderr(line []byte) lifecycle.Event {
 	message, _ := cutShape(line, stamp+": ")
 	for _, known := range []struct {
 		prefix string
-		kind   Kind
+		kind   lifecycle.Complaint
 	}{
-		{"A session for this runner already exists", Conflicted},
-		{"The runner no longer exists on the server", Deleted},
-		{"Failed to create a session. The runner registration has been deleted", Deleted},
-		{"Failed to create session.", Troubled},
-		{"An error occurred:", Troubled},
-		{"Runner connect error:", Troubled},
-		{"Runner update failed:", Troubled},
-		{"Runner version ", Troubled},
-		{"The local machine's clock may be out of sync", Troubled},
+		{"A session for this runner already exists", lifecycle.Conflict},
+		{"The runner no longer exists on the server", lifecycle.RunnerDeleted},
+		{"Failed to create a session. The runner registration has been deleted", lifecycle.SessionRefused},
+		{"Failed to create session.", lifecycle.Trouble},
+		{"An error occurred:", lifecycle.Trouble},
+		{"Runner connect error:", lifecycle.Trouble},
+		{"Runner update failed:", lifecycle.Trouble},
+		{"Runner version ", lifecycle.Trouble},
+		{"The local machine's clock may be out of sync", lifecycle.Trouble},
 	} {
-		if _, ok := cutShape(message, known.prefix); !ok {
+		if !bytes.HasPrefix(message, []byte(known.prefix)) {
 			continue
 		}
-		event := Event{Kind: known.kind, Text: tidy.Line(string(message), maxQuote)}
 		if deprecation.Match(message) {
-			event.Kind = Deprecated
+			known.kind = lifecycle.VersionRefused
 		}
-		return event, true
+		return lifecycle.Complained{Kind: known.kind, Text: tidy.Line(string(message), maxQuote)}
 	}
-	return Event{}, false
+	return nil
 }

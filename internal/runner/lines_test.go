@@ -2,66 +2,75 @@ package runner
 
 import (
 	"bytes"
+	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
 	"github.com/runner-init/runner-init/e2e/sim/samples"
+	"github.com/runner-init/runner-init/health"
+	"github.com/runner-init/runner-init/internal/lifecycle"
 	"github.com/runner-init/runner-init/internal/seeded"
 )
 
 func TestRealTranscripts(t *testing.T) {
-	listening := []Kind{Versioned, Listening}
-	then := func(kinds ...Kind) []Kind { return slices.Concat(listening, kinds) }
-	for name, want := range map[string][]Kind{
+	const listening, job = "VersionPrinted Listening ", "JobAcquired JobFinished "
+	const trouble, conflict, deleted, refused = "Complained0 ", "Complained1 ", "Complained2 ", "Complained3 "
+	for name, want := range map[string]string{
 		"run-idle.txt":                listening,
 		"int-idle.txt":                listening,
-		"ephemeral-finish.txt":        then(JobStarted, JobEnded),
-		"one-job.txt":                 then(JobStarted, JobEnded, JobStarted, JobEnded, JobStarted, JobEnded),
-		"print-log-to-stdout.txt":     {Listening, JobStarted, JobEnded},
-		"deleted-before-start.txt":    {Deleted},
-		"deleted-while-listening.txt": then(Deleted),
-		"deleted-in-job.txt":          then(JobStarted, Deleted, JobEnded),
-		"outage-at-start.txt":         {Troubled, Versioned, Listening},
-		"outage-and-recovery.txt":     then(Troubled, JobStarted, JobEnded),
-		"self-update.txt":             then(Updating, UpdateEnded),
-		"session-conflict.txt":        slices.Concat([]Kind{Conflicted, Troubled}, slices.Repeat([]Kind{Conflicted}, 7), []Kind{Troubled}),
-		"configure-ok.txt":            nil,
+		"ephemeral-finish.txt":        listening + job,
+		"one-job.txt":                 listening + job + job + job,
+		"print-log-to-stdout.txt":     "Listening " + job,
+		"deleted-before-start.txt":    refused,
+		"deleted-while-listening.txt": listening + deleted,
+		"deleted-in-job.txt":          listening + "JobAcquired " + deleted + "JobFinished ",
+		"outage-at-start.txt":         trouble + listening,
+		"outage-and-recovery.txt":     listening + trouble + job,
+		"self-update.txt":             listening + "UpdateBegan UpdateEnded ",
+		"session-conflict.txt":        conflict + trouble + strings.Repeat(conflict, 7) + trouble,
+		"configure-ok.txt":            "",
 	} {
-		var got []Kind
+		var got strings.Builder
 		for _, line := range samples.ReadTranscript(name) {
-			parse := map[samples.Stream]func([]byte) (Event, bool){samples.Stdout: parseStdout, samples.Stderr: parseStderr}[line.Stream]
+			parse := map[samples.Stream]func([]byte) lifecycle.Event{samples.Stdout: parseStdout, samples.Stderr: parseStderr}[line.Stream]
 			if parse == nil {
 				continue
 			}
-			if event, ok := parse([]byte(line.Text)); ok {
-				got = append(got, event.Kind)
+			switch event := parse([]byte(line.Text)).(type) {
+			case nil:
+			case lifecycle.Complained:
+				fmt.Fprint(&got, "Complained", event.Kind, " ")
+			default:
+				got.WriteString(reflect.TypeOf(event).Name() + " ")
 			}
 		}
-		if diff := cmp.Diff(want, got); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", name, diff)
+		if got.String() != want {
+			t.Errorf("%s: got %q, want %q", name, got.String(), want)
 		}
 	}
 }
 
 func TestLineDetails(t *testing.T) {
 	const ts = "2026-01-02 15:04:05Z: "
-	for line, want := range map[string]Event{
-		"Current runner version: '2.336.0'":                                       {Kind: Versioned, Text: "2.336.0"},
-		ts + "Running job: build \x1b[31m(linux)":                                 {Kind: JobStarted, Text: "build [31m(linux)"},
-		ts + "Job a completed with result: Failed completed with result: Skipped": {Kind: JobEnded, Result: "Skipped"},
-		ts + "Job a completed with result: Anything":                              {Kind: JobEnded, Result: ResultUnknown},
-		"Listening for Jobs":                                                      {},
-		"The runner no longer exists on the server.":                              {},
+	for line, want := range map[string]lifecycle.Event{
+		"Current runner version: '2.336.0'":                                       lifecycle.VersionPrinted{Version: "2.336.0"},
+		ts + "Running job: build \x1b[31m(linux)":                                 lifecycle.JobAcquired{Name: "build [31m(linux)"},
+		ts + "Job a completed with result: Failed completed with result: Skipped": lifecycle.JobFinished{ListenerResult: health.Skipped},
+		ts + "Job a completed with result: SucceededWithIssues":                   lifecycle.JobFinished{ListenerResult: health.SucceededWithIssues},
+		ts + "Job a completed with result: Anything":                              lifecycle.JobFinished{ListenerResult: health.Unknown},
+		"Listening for Jobs":                                                      nil,
+		"The runner no longer exists on the server.":                              nil,
 	} {
-		if got, _ := parseStdout([]byte(line)); got != want {
+		if got := parseStdout([]byte(line)); got != want {
 			t.Errorf("%q: got %+v, want %+v", line, got, want)
 		}
 	}
-	if got, _ := parseStderr([]byte("An error occurred: Runner version v2.296.2 is deprecated and cannot receive messages.")); got.Kind != Deprecated {
+	const refusal = "An error occurred: Runner version v2.296.2 is deprecated and cannot receive messages."
+	if got := parseStderr([]byte(refusal)); got != (lifecycle.Complained{Kind: lifecycle.VersionRefused, Text: refusal}) {
 		t.Errorf("got %+v, want a deprecation", got)
 	}
 }

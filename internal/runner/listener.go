@@ -4,22 +4,27 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"sync"
+	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
+	"github.com/runner-init/runner-init/internal/lifecycle"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/tidy"
 )
 
 const (
+	workerName    = "Runner.Worker"
 	traceVariable = "GITHUB_ACTIONS_RUNNER_TRACE"
-	// DeprecatedCodeVariable asks the listener for [ExitDeprecated] in place of [ExitFatal].
+	// DeprecatedCodeVariable asks the listener for an exit code of its own when its version is refused.
 	DeprecatedCodeVariable = "ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE"
 
-	// followDelay keeps inotify, which takes milliseconds to close, out of the
-	// way of a listener that exits straight after its job.
-	followDelay = 100 * time.Millisecond
+	// How often to look at a listener that is about to start or end a job, at one in a job, and at an idle one.
+	closeInterval = 25 * time.Millisecond
+	jobInterval   = time.Second
+	idleInterval  = 5 * time.Second
+
 	// sweepLimit bounds the wait for leftovers that are stuck in the kernel.
 	sweepLimit = time.Second
 )
@@ -28,52 +33,36 @@ const (
 type Launch struct {
 	// Once ends the listener after one job, though its registration is not ephemeral.
 	Once bool
-	// Heartbeat has the listener log its polls.
-	Heartbeat      bool
+	// OfflineTimeout is the watchdog's. Unless it is zero, the listener logs its polls.
+	OfflineTimeout time.Duration
 	Stdout, Stderr io.Writer
 	// Init lets leftovers be found that have left the listener's session. It may be nil.
 	Init *proc.Init
-	// Emit gets every event in order, on one goroutine.
-	Emit func(Event)
+	// Emit gets every event in order, on the goroutine of [Listener.Observe].
+	Emit func(lifecycle.Event)
 }
 
 // Listener is a started Runner.Listener.
 type Listener struct {
-	launch  Launch
-	process *proc.Process
-	info    proc.Info
-	diag    *diag
-	tasks   sync.WaitGroup
-
+	launch         Launch
+	process        *proc.Process
+	info           proc.Info
 	stdout, stderr *stream
-	// inbox carries work to the goroutine that owns the fields below it.
-	inbox      chan func()
-	dismissals chan struct{}
-	ended      chan struct{}
 
-	jobs       jobTracker
-	lookTimer  *time.Timer
-	lookIsSoon bool
-	unfollow   context.CancelFunc
-	signalled  bool
-	oomKills   int
+	// observer belongs to the goroutine of Observe, to which inbox carries work until ended is closed.
+	observer *observer
+	inbox    chan func()
+	ended    chan struct{}
 }
 
-// Start launches the listener. When ctx ends it is killed, and its output is
-// no longer passed on.
-func (i Installation) Start(ctx context.Context, launch Launch) (*Listener, error) {
+// Start launches the listener. The caller must call [Listener.Observe].
+func (i Installation) Start(launch Launch) (*Listener, error) {
 	if err := i.Home.Mkdir(DiagFolder); err != nil {
 		return nil, fmt.Errorf("cannot make the log folder: %w", err)
 	}
 	_ = i.Home.Remove(updateFlag) // A stale one would cut the wait for the next update short.
 
-	l := &Listener{
-		launch:     launch,
-		diag:       newDiag(i.Home),
-		inbox:      make(chan func()),
-		dismissals: make(chan struct{}, 1),
-		ended:      make(chan struct{}),
-	}
+	l := &Listener{launch: launch, observer: newObserver(i.Home, launch.Emit), inbox: make(chan func()), ended: make(chan struct{})}
 	l.stdout, l.stderr = &stream{next: launch.Stdout}, &stream{next: launch.Stderr}
 	l.stdout.lines.Each, l.stderr.lines.Each = l.readStdout, l.readStderr
 
@@ -83,7 +72,7 @@ func (i Installation) Start(ctx context.Context, launch Launch) (*Listener, erro
 	if launch.Once {
 		command.Args = append(command.Args, "--once")
 	}
-	if launch.Heartbeat && command.Env.Get(traceVariable) == "" {
+	if launch.OfflineTimeout > 0 && command.Env.Get(traceVariable) == "" {
 		command.Env = command.Env.With(traceVariable, "1")
 		l.stdout.next = &verboseFilter{next: launch.Stdout}
 	}
@@ -93,47 +82,142 @@ func (i Installation) Start(ctx context.Context, launch Launch) (*Listener, erro
 		return nil, err
 	}
 	l.info, _ = proc.Inspect(l.process.PID())
-	l.tasks.Go(func() { l.observe(ctx) })
+	l.observer.children = childrenOf(l.info.PID)
+	l.observer.listenerTail.isOwn = func(name string) bool {
+		// One that has gone, or whose files we may not see, gets the benefit of the doubt.
+		open, _ := l.info.OpenFiles(i.Home.Owner)
+		return len(open) == 0 || slices.ContainsFunc(open, func(path string) bool { return filepath.Base(path) == name })
+	}
 	return l, nil
 }
 
-// Dismiss asks the listener to exit, unless a job has started: then it does
-// nothing, and [JobStarted] has been or will be emitted.
-func (l *Listener) Dismiss() {
-	select {
-	case l.dismissals <- struct{}{}:
-	default:
+// Observe emits the listener's events up to its exit. When ctx ends, the listener is killed.
+func (l *Listener) Observe(ctx context.Context) {
+	defer close(l.ended)
+	defer l.observer.close()
+	l.launch.Emit(lifecycle.ListenerStarted{})
+
+	exits := make(chan proc.Exit)
+	go func() {
+		exit := l.process.Wait(ctx)
+		l.stdout.end()
+		l.stderr.end()
+		exits <- exit
+	}()
+	for next := time.NewTimer(l.interval()); ; {
+		before := l.interval()
+		select {
+		case work := <-l.inbox:
+			if work(); l.interval() < before {
+				next.Reset(l.interval())
+			}
+		case now := <-next.C:
+			l.observer.look(now)
+			next.Reset(l.interval())
+		case exit := <-exits:
+			l.conclude(ctx, exit)
+			return
+		}
 	}
 }
 
-// CancelJob asks the listener to cancel its job and exit.
-func (l *Listener) CancelJob() { l.process.Signal(syscall.SIGTERM) }
-
-// Kill kills the listener.
-func (l *Listener) Kill() { l.process.Signal(syscall.SIGKILL) }
-
-// Close lets go of a listener that has exited, or whose context has ended, and
-// returns once nothing of it is running in this process.
-func (l *Listener) Close() {
-	l.tasks.Wait()
-	l.process.Close()
-	l.diag.close()
+func (l *Listener) interval() time.Duration {
+	switch j := l.observer.job; {
+	case j == nil && l.launch.OfflineTimeout > 0:
+		return min(idleInterval, l.launch.OfflineTimeout/20)
+	case j == nil:
+		return idleInterval
+	case j.worker == nil || j.workerExited:
+		return closeInterval
+	default:
+		return jobInterval
+	}
 }
 
-// post runs work on the observing goroutine, unless that has ended.
-func (l *Listener) post(work func()) {
+func (l *Listener) conclude(ctx context.Context, exit proc.Exit) {
+	exited := lifecycle.ListenerExited{Kind: exitKind(exit), Text: "the listener " + exit.String()}
+	if last := tidy.Line(l.stderr.headline(), maxQuote); last != "" {
+		exited.Text += ": " + last
+	}
+	inJob := l.observer.job != nil
+	l.observer.onExit(exited.Kind)
+	exited.OutOfMemory = !exit.Success() && l.observer.sawOOMKill()
+	// The update script is a leftover too, and has to finish.
+	if exited.Kind != lifecycle.ExitToUpdate || inJob {
+		l.Sweep(ctx)
+	}
+	l.launch.Emit(exited)
+}
+
+func exitKind(exit proc.Exit) lifecycle.ExitKind {
+	switch exit.Code {
+	case 0, 100, 101, 102, 103, 104, 105: // On request, the listener adds its one job's result to 100.
+		return lifecycle.ExitDone
+	case 1:
+		return lifecycle.ExitFatal
+	case 3, 4:
+		return lifecycle.ExitToUpdate
+	case 5:
+		return lifecycle.ExitConflict
+	case 7:
+		return lifecycle.ExitDeprecated
+	default:
+		return lifecycle.ExitCrashed
+	}
+}
+
+// Sweep kills what a listener that has exited left behind.
+func (l *Listener) Sweep(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sweepLimit)
+	defer cancel()
+	proc.KillLeftovers(ctx, l.info, l.launch.Init)
+}
+
+// Check emits all that the listener has done so far.
+func (l *Listener) Check() (checked lifecycle.Checked) {
+	done := make(chan struct{})
+	if l.post(func() {
+		defer close(done)
+		l.observer.look(time.Now())
+	}) {
+		<-done
+	}
+	return checked
+}
+
+// Signal performs one of the machine's signals. It never blocks.
+func (l *Listener) Signal(signal lifecycle.Signal) {
+	switch signal {
+	case lifecycle.TerminateListener:
+		l.process.Signal(syscall.SIGTERM)
+		l.process.Signal(syscall.SIGCONT) // A stopped listener can then still end its session.
+	case lifecycle.KillListener:
+		l.process.Signal(syscall.SIGKILL)
+	}
+}
+
+// Close waits for the listener's exit, and stops passing on the output of what it left behind.
+func (l *Listener) Close() {
+	<-l.ended
+	l.process.Close()
+}
+
+// post hands work to the goroutine of Observe, unless that has ended.
+func (l *Listener) post(work func()) (taken bool) {
 	select {
 	case l.inbox <- work:
+		return true
 	case <-l.ended:
+		return false
 	}
 }
 
 func (l *Listener) readStdout(line []byte) {
-	if event, ok := parseStdout(line); ok {
+	if event := parseStdout(line); event != nil {
 		text := string(line)
 		l.post(func() {
-			l.jobs.onLine(time.Now(), text, event)
-			l.lookIn(l.jobs.interval())
+			l.observer.onStdout(time.Now(), text, event)
+			l.observer.readLogs() // This opens the log before a job can delete it.
 		})
 	}
 }
@@ -142,108 +226,23 @@ func (l *Listener) readStderr(line []byte) {
 	if isHeadline(line) {
 		l.stderr.lastHeadline = append(l.stderr.lastHeadline[:0], line...)
 	}
-	if event, ok := parseStderr(line); ok {
-		l.post(func() { l.launch.Emit(event) })
+	if event := parseStderr(line); event != nil {
+		l.post(func() {
+			l.observer.readLogs()
+			l.launch.Emit(event)
+		})
 	}
 }
 
-// observe turns all that is seen of the listener into one stream of events.
-func (l *Listener) observe(ctx context.Context) {
-	l.jobs = jobTracker{workers: childrenOf(l.info.PID), emit: func(event Event) { l.emitChecked(ctx, event) }}
-	l.oomKills = proc.OOMKills()
-	l.lookTimer = time.NewTimer(idleInterval)
-	defer l.lookTimer.Stop()
-	l.followLog(ctx)
+// childrenOf is the children of the listener with this process id.
+type childrenOf int
 
-	exits := make(chan Event, 1)
-	l.tasks.Go(func() {
-		exit := l.process.Wait(ctx)
-		l.stdout.end()
-		exits <- Event{Kind: Exited, Exit: exit, Text: tidy.Line(l.stderr.end(), maxQuote)}
-	})
-	for {
-		select {
-		case work := <-l.inbox:
-			work()
-		case <-l.lookTimer.C:
-			l.look()
-		case <-l.dismissals:
-			if l.look(); l.jobs.job == nil {
-				l.signalled = true
-				l.unfollow()
-				l.process.Signal(syscall.SIGTERM)
-				l.process.Signal(syscall.SIGCONT) // A stopped listener can then still end its session.
-			}
-		case exited := <-exits:
-			l.conclude(ctx, exited)
-			return
-		}
-	}
+func (c childrenOf) findWorker() (process, bool) {
+	worker, err := proc.FindChild(int(c), workerName)
+	return worker, err == nil
 }
 
-func (l *Listener) look() {
-	l.jobs.look(time.Now())
-	l.lookIn(l.jobs.interval())
-}
-
-func (l *Listener) lookIn(delay time.Duration) {
-	l.lookIsSoon = delay <= expectedInterval
-	l.lookTimer.Reset(delay)
-}
-
-// emitChecked passes on an event that the job tracker vouches for. The log is
-// not followed in a job, when it decides nothing and changes all the time.
-func (l *Listener) emitChecked(ctx context.Context, event Event) {
-	switch event.Kind {
-	case JobStarted:
-		event.TooLate = l.signalled
-		l.unfollow()
-	case JobEnded, JobAbandoned:
-		event.OutOfMemory = l.sawOOMKill()
-		l.followLog(ctx)
-	default:
-	}
-	l.launch.Emit(event)
-}
-
-func (l *Listener) followLog(ctx context.Context) {
-	following, unfollow := context.WithCancel(ctx)
-	l.unfollow = unfollow
-	l.tasks.Go(func() {
-		select {
-		case <-following.Done():
-			return
-		case <-time.After(followDelay):
-		}
-		l.diag.follow(following,
-			func(kind Kind) { l.post(func() { l.launch.Emit(Event{Kind: kind}) }) },
-			func() { l.post(l.lookSoon) })
-	})
-}
-
-// lookSoon finds a worker whose "Running job" line was missed, and gives the line time to come first.
-func (l *Listener) lookSoon() {
-	if !l.lookIsSoon {
-		l.lookIn(expectedInterval)
-	}
-}
-
-func (l *Listener) sawOOMKill() bool {
-	before := l.oomKills
-	l.oomKills = proc.OOMKills()
-	return l.oomKills > before
-}
-
-func (l *Listener) conclude(ctx context.Context, exited Event) {
-	close(l.ended)
-	l.jobs.onExit(exited.Exit, l.signalled)
-	l.unfollow()
-	exited.OutOfMemory = !exited.Exit.Success() && l.sawOOMKill()
-	// The update script is a leftover too, and has to finish.
-	if !ExitedToUpdate(exited.Exit) || l.jobs.job != nil {
-		sweeping, cancel := context.WithTimeout(context.WithoutCancel(ctx), sweepLimit)
-		defer cancel()
-		proc.KillLeftovers(sweeping, l.info, l.launch.Init)
-	}
-	l.launch.Emit(exited)
+func (c childrenOf) reapedMark() int64 {
+	info, _ := proc.Inspect(int(c))
+	return info.ReapedMark()
 }

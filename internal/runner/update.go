@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"os"
+	"time"
 
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/watch"
@@ -15,13 +16,20 @@ const (
 	startScript = "run.sh"
 )
 
-// AwaitUpdate waits until the script that the listener left behind has put the
-// new version in place, or ctx ends.
-func (i Installation) AwaitUpdate(ctx context.Context) {
-	watch.Dir(ctx, i.Home.Path, func(string) bool {
+// updateLimit is ten times what the update script takes.
+const updateLimit = 30 * time.Second
+
+// AwaitUpdate waits for the script that the listener left behind. It returns
+// the version that is then in place, or "" if there is no runner that works.
+func (i Installation) AwaitUpdate(ctx context.Context) (version string) {
+	waiting, cancel := context.WithTimeout(ctx, updateLimit)
+	defer cancel()
+	watch.Dir(waiting, i.Home.Path, func(string) bool {
 		_, err := os.Lstat(i.Home.Join(updateFlag))
 		return err != nil
 	})
+	version, _ = i.Version(ctx)
+	return version
 }
 
 // StartScript is a run.sh that starts runner-init. Manifests name that path as

@@ -1,0 +1,244 @@
+package lifecycle
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/runner-init/runner-init/health"
+)
+
+// RestartCause is why the listener was restarted.
+type RestartCause string
+
+// The causes of a restart.
+const (
+	Crash            RestartCause = "crash"
+	Frozen           RestartCause = "frozen"
+	RegistrationGone RestartCause = "registration_lost"
+	LostJob          RestartCause = "job_lost"
+	SessionConflict  RestartCause = "session_conflict"
+	InvalidFiles     RestartCause = "invalid_files"
+	RepeatedUpdate   RestartCause = "repeated_update"
+)
+
+// RestartCauses lists every cause.
+func RestartCauses() []RestartCause {
+	return []RestartCause{Crash, Frozen, RegistrationGone, LostJob, SessionConflict, InvalidFiles, RepeatedUpdate}
+}
+
+const (
+	// healthyTime is how long a listener has to work for earlier restarts to be forgiven.
+	healthyTime = time.Minute
+	// installLimit is twice what [AwaitUpdate] waits for the update script.
+	installLimit = time.Minute
+
+	firstPause, longestPause = time.Second, 30 * time.Second
+
+	adviceLog = "Read the listener's output above, and its log in _diag"
+)
+
+// ListenerExited is the listener's last event.
+type ListenerExited struct {
+	Kind ExitKind
+	// Text says how it ended, with its last error.
+	Text string
+	// OutOfMemory means that the kernel had just killed a process for memory.
+	OutOfMemory bool
+}
+
+// ExitKind is what a listener's exit code means.
+type ExitKind int
+
+// The kinds of exit.
+const (
+	// ExitCrashed is a signal, or an error that may pass.
+	ExitCrashed ExitKind = iota
+	ExitDone
+	ExitFatal
+	ExitConflict
+	ExitDeprecated
+	// ExitToUpdate leaves a script to finish the update.
+	ExitToUpdate
+)
+
+func (e ListenerExited) apply(m *Machine) {
+	if !m.hasListener(e) {
+		return
+	}
+	unasked := !m.listener.isTerminated()
+	m.noteExit()
+	failure := Failure(ListenerFailed, adviceLog, "%s", e.Text)
+	if m.outcome != nil && unasked {
+		m.outcome = m.outcome.adding("; %s", e.Text)
+	}
+	if e.OutOfMemory {
+		failure = failure.outOfMemory()
+		if m.outcome != nil {
+			m.outcome = m.outcome.outOfMemory()
+		}
+	}
+	switch {
+	case m.stop.kind != noStop: // The stop goes on, once a removal that is under way has ended.
+	case m.outcome != nil:
+		m.finish(m.outcome)
+	default:
+		m.afterExit(e, failure)
+	}
+}
+
+func (m *Machine) noteExit() {
+	l := &m.listener
+	// A frozen listener looks ready for minutes, so only its heartbeats count for it.
+	healthyUntil := l.heardAt
+	if m.history.state.Ready() {
+		healthyUntil = m.now
+	}
+	if !l.connectedAt.IsZero() && healthyUntil.Sub(l.connectedAt) >= healthyTime {
+		m.restartsInARow = 0
+	}
+	if m.job.isAcquired() {
+		m.settle(JobFinished{})
+	}
+	if m.task != deregistering {
+		m.cancelTask()
+	}
+	l.state, m.job = absent, job{}
+}
+
+// afterExit is the table of the ways in which a listener ends, outside a stop.
+func (m *Machine) afterExit(e ListenerExited, failure *Outcome) {
+	l := &m.listener
+	switch kind := l.fault.kind; {
+	case kind == jobDone && m.policy.MaxJobs != 0 && m.history.completed >= m.policy.MaxJobs:
+		m.finish(completion(*m.history.lastJob))
+	case e.Kind == ExitToUpdate && (kind == noFault || kind == jobDone):
+		m.begin(installing, installLimit, AwaitUpdate{})
+	case kind == jobDone:
+		m.resume()
+	case kind == deprecated || e.Kind == ExitDeprecated:
+		m.finish(Failure(VersionDeprecated, "Use an image with a current runner, or allow it to update itself",
+			"GitHub refuses runner %s: %s", cmp.Or(m.history.version, "of this version"), cmp.Or(l.fault.text, e.Text)))
+	case kind == stalled:
+		m.finish(Failure(ListenerStalled, "Check the network between the runner and GitHub, and GitHub's status page", "%s", l.fault.text))
+	case kind == frozen:
+		m.recover(Frozen, Failure(ListenerStalled, "Check the node's load, and the volume that holds the runner's home", "%s", l.fault.text))
+	case kind == sessionConflict || e.Kind == ExitConflict:
+		m.afterConflict()
+	case kind == jobLost:
+		m.afterLoss(LostJob, l.fault.text, "Start a runner with a new registration")
+	case kind == deleted:
+		m.afterLoss(RegistrationGone, "the runner was removed on GitHub while it waited for a job", "Start a runner with a new registration")
+	case kind == sessionRefused:
+		m.afterLoss(RegistrationGone, "the listener says that its registration is gone", adviceClock)
+	case e.Kind == ExitDone:
+		l.fault.kind = sessionRefused
+		m.afterLoss(RegistrationGone, "the listener exited with code 0 though no stop was asked for and its work was not done, as it does when its registration is gone", adviceClock)
+	case e.Kind == ExitFatal:
+		m.finish(failure)
+	default:
+		m.recover(Crash, failure)
+	}
+}
+
+const adviceClock = "Check this node's clock, since a wrong one looks the same; if it is right, delete any runner files that remain and register again"
+
+func completion(job health.Job) *Outcome {
+	outcome := success(JobCompleted, "the job ended with the result %s", job.Result.Word())
+	if job.Cause == health.CauseOutOfMemory {
+		return outcome.outOfMemory()
+	}
+	return outcome
+}
+
+// afterLoss replaces a registration that is gone or used up, if the credentials can.
+func (m *Machine) afterLoss(cause RestartCause, what, advice string) {
+	if m.policy.CanReplace {
+		m.recover(cause, Failure(RegistrationLost, "Find out what removes the runner, and check this node's clock", "%s", what))
+	} else {
+		m.finish(Failure(RegistrationLost, advice, "%s", what))
+	}
+}
+
+func (m *Machine) afterConflict() {
+	m.listener.fault.kind, m.listener.polls = sessionConflict, pollsBlocked
+	failure := Failure(ListenerStalled, "Stop any other runner that uses this registration, or give an App or a PAT so that it can be replaced", conflictText)
+	if !m.policy.CanReplace && m.isDue(m.giveUpAt()) {
+		m.finish(failure)
+	} else {
+		m.recover(SessionConflict, failure)
+	}
+}
+
+// onUnkillable never recovers: a second listener must not join one that is stuck in the kernel.
+func (m *Machine) onUnkillable() {
+	m.noteExit()
+	if m.stop.kind == noStop {
+		m.finish(Failure(ListenerFailed, adviceHome, "the listener does not die of SIGKILL"))
+	}
+}
+
+// recover pauses and then resumes, unless the restarts are used up: then failure is the outcome.
+func (m *Machine) recover(cause RestartCause, failure *Outcome) {
+	if m.restartsInARow >= m.policy.MaxRestarts {
+		m.finish(failure.adding(", and the %d restarts of RUNNER_INIT_MAX_RESTARTS are used up", m.policy.MaxRestarts))
+		return
+	}
+	// The pause doubles with each restart in a row. A registration is first replaced at once.
+	pause := min(firstPause<<min(m.restartsInARow, 8), longestPause)
+	pause -= time.Duration(m.policy.Jitter * float64(pause/2))
+	if m.restartsInARow == 0 && m.needsRegistration() {
+		pause = 0
+	}
+	m.restartsInARow++
+	m.history.restarts++
+	m.history.lastError = failure.Err.Error()
+	m.report(Restarted{cause})
+	m.warn("restart %d of %d in %v: %v", m.restartsInARow, m.policy.MaxRestarts, pause.Round(100*time.Millisecond), failure.Err)
+	if pause == 0 {
+		m.resume()
+		return
+	}
+	m.begin(backingOff, pause, CancelTask{})
+	m.history.nextRetry = m.taskDeadline
+}
+
+func (m *Machine) needsRegistration() bool {
+	switch m.listener.fault.kind {
+	case deleted, sessionRefused, jobLost, invalidFiles:
+		return true
+	case sessionConflict:
+		return m.policy.CanReplace
+	default:
+		return false
+	}
+}
+
+// resume returns to service, by the way that the last listener's end calls for.
+func (m *Machine) resume() {
+	switch {
+	case m.listener.fault.kind == jobDone:
+		m.begin(preparing, m.policy.PrepareLimit+hangMargin, Recycle{Registration: m.fate()})
+		m.listener = listener{}
+	case m.needsRegistration():
+		m.register()
+	default:
+		m.launch()
+	}
+}
+
+// UpdateInstalled is the result of [AwaitUpdate].
+type UpdateInstalled struct {
+	// Version is that of the runner in the home now, or empty if there is none that works.
+	Version string
+}
+
+func (e UpdateInstalled) apply(m *Machine) {
+	switch {
+	case !m.endTask(installing, e):
+	case e.Version != "" && e.Version != m.history.version:
+		m.resume()
+	default:
+		m.recover(RepeatedUpdate, Failure(ListenerFailed, "Read SelfUpdate-*.log in _diag, or use an image with a current runner",
+			"the self-update of runner %s did not install a new version", m.history.version))
+	}
+}

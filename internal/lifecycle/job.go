@@ -1,0 +1,220 @@
+package lifecycle
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/runner-init/runner-init/health"
+)
+
+// job is the one record of the present job. It is opened when a job may be on its way, and settled once.
+type job struct {
+	stage jobStage
+	// deadline is when the stage times out. A running job has none.
+	deadline time.Time
+	// record has a result before the job is settled only if GitHub has ended the job.
+	record health.Job
+}
+
+type jobStage int
+
+const (
+	noJob jobStage = iota
+	// expected means that GitHub calls the runner busy.
+	expected
+	// acquired means that the job is this runner's, and that its worker has yet to start.
+	acquired
+	running
+	// reporting means that the worker has gone, and the listener has yet to finish with the job.
+	reporting
+)
+
+// lockLimit bounds the listener's own retries before and after a worker. By then GitHub's lock on the job has expired.
+const lockLimit = 10 * time.Minute
+
+func (j job) isAcquired() bool { return j.stage != noJob && j.stage != expected }
+
+// hasJob reports whether an event about the present job has one to be about.
+func (m *Machine) hasJob(e Event) bool { return m.hasListener(e) && m.expect(m.job.isAcquired(), e) }
+
+func (m *Machine) jobDeadline() time.Time {
+	if m.job.stage == noJob || m.listener.isTerminated() {
+		return time.Time{}
+	}
+	return earliest(m.job.deadline, m.stop.cancelJobAt())
+}
+
+func (m *Machine) onJobTimeout() {
+	switch {
+	case m.job.stage == expected:
+		m.warn("the job that was on its way has not come")
+	case m.isDue(m.stop.cancelJobAt()):
+		m.warn("cancelling the job")
+		m.job.record.Cause = health.CauseStopped
+	default:
+		m.blame(frozen, "the listener is stuck with a job that has no worker")
+		m.warn("%s", m.listener.fault.text)
+		m.job.record.Cause = health.CauseStuck
+	}
+	m.terminate()
+}
+
+// JobAcquired means that the listener has a job. Its name may not be known yet.
+type JobAcquired struct{ Name string }
+
+func (e JobAcquired) apply(m *Machine) {
+	if !m.hasListener(e) || !m.expect(!m.job.isAcquired(), e) {
+		return
+	}
+	m.noteContact()
+	m.cancelTask()
+	m.job = job{stage: acquired, deadline: m.now.Add(lockLimit), record: health.Job{Name: e.Name, Started: m.now}}
+	m.report(JobStarted{m.job.record})
+	switch {
+	case m.listener.state == terminating:
+		m.enter(terminating, cancelLimit)
+	case m.listener.takesJobs():
+		m.listener.fault = fault{} // Whatever we meant to end this listener for, it has proved us wrong.
+		if m.stop.kind == idleStop {
+			m.stop = stop{}
+		}
+		m.noteDrain()
+	}
+}
+
+// JobNamed has the name of a job whose worker was seen first.
+type JobNamed struct{ Name string }
+
+func (e JobNamed) apply(m *Machine) {
+	if m.hasJob(e) {
+		m.job.record.Name = e.Name
+	}
+}
+
+// WorkerStarted means that the job's own process runs. It may come twice.
+type WorkerStarted struct{}
+
+func (e WorkerStarted) apply(m *Machine) {
+	if m.hasJob(e) && m.job.stage == acquired {
+		m.job.stage, m.job.deadline = running, time.Time{}
+	}
+}
+
+// WorkerExited means that the job's own process has gone.
+type WorkerExited struct{}
+
+func (e WorkerExited) apply(m *Machine) {
+	if m.hasJob(e) {
+		m.job.stage, m.job.deadline = reporting, m.now.Add(lockLimit)
+	}
+}
+
+// JobRevoked means that GitHub has ended the job: it is canceled or abandoned.
+type JobRevoked struct{ Result health.Result }
+
+func (e JobRevoked) apply(m *Machine) {
+	// After our signal or a deletion, the listener cancels the job in any case.
+	if m.hasJob(e) && m.job.record.Result == "" && m.listener.takesJobs() {
+		m.job.record.Result = e.Result
+	}
+}
+
+// JobSkipped means that a job for this runner was gone when the listener went to acquire it.
+type JobSkipped struct{}
+
+func (e JobSkipped) apply(m *Machine) {
+	if m.hasListener(e) && !m.job.isAcquired() && m.servesOneJob() && m.listener.fault.kind == noFault {
+		m.blame(jobLost, "GitHub withdrew the runner's one job before it began, which used up the registration")
+	}
+}
+
+// JobFinished means that the listener has finished with the job, or has exited.
+type JobFinished struct {
+	// ListenerResult is the listener's word for how the job ended, if it had one.
+	ListenerResult health.Result
+	// Cause is a fault that was seen in the job's surroundings.
+	Cause health.Cause
+}
+
+func (e JobFinished) apply(m *Machine) {
+	if m.hasJob(e) {
+		m.settle(e)
+	}
+}
+
+// isOwn reports whether a job with this result came to an end of its own.
+func isOwn(result health.Result) bool {
+	return result != "" && result != health.Canceled && result != health.Abandoned
+}
+
+func completes(result health.Result) bool { return result != health.Interrupted }
+
+// settle decides the job's outcome. Nothing else does, and nothing takes it back.
+func (m *Machine) settle(e JobFinished) {
+	record := m.job.record
+	record.Ended = m.now
+	switch {
+	case isOwn(e.ListenerResult):
+		record.Result, record.Cause = e.ListenerResult, e.Cause
+	case record.Result != "": // GitHub ended it, and so knows its result.
+	case m.listener.fault.kind == deleted:
+		record.Result, record.Cause = health.Interrupted, health.CauseRegistrationLost
+	case record.Cause == "" && m.listener.isTerminated():
+		record.Result, record.Cause = health.Interrupted, health.CauseStopped
+	default:
+		record.Result, record.Cause = health.Interrupted, cmp.Or(record.Cause, e.Cause)
+	}
+	neverRan := record.Result == health.Abandoned && m.job.stage == acquired
+	if completes(record.Result) && !neverRan {
+		m.history.completed++
+		m.restartsInARow = 0
+	}
+	if !completes(record.Result) && m.outcome == nil && (m.servesOneJob() || m.stop.kind != noStop) {
+		m.outcome = m.interruption(record)
+	}
+	m.job, m.history.lastJob, m.idleSince, m.listener.heardAt = job{}, &record, m.now, m.now
+	m.report(JobEnded{record})
+
+	switch {
+	case m.servesOneJob() && neverRan:
+		m.expectExit(jobLost, "GitHub withdrew the runner's one job before it began, which used up the registration")
+	case m.servesOneJob():
+		m.expectExit(jobDone, "")
+	}
+	m.restartListenerDeadline()
+}
+
+// restartListenerDeadline gives the listener its time anew, since none counts during a job.
+func (m *Machine) restartListenerDeadline() {
+	switch state := m.listener.state; state {
+	case connecting, connected, heartbeatOverdue:
+		m.enter(connected, m.offlineLimit())
+	case downloading:
+		m.enter(state, downloadLimit)
+	case downloaded, exiting:
+		m.enter(state, exitLimit)
+	case terminating:
+		m.enter(state, terminateLimit)
+	case absent, killed:
+	}
+}
+
+// interruption is the outcome for a job that got no result.
+func (m *Machine) interruption(record health.Job) *Outcome {
+	const rerun = "Run the job again"
+	switch {
+	case record.Cause == health.CauseRegistrationLost:
+		return Failure(JobInterrupted, rerun+", and find out what removed the runner", "the runner's registration was deleted during a job")
+	case record.Cause == health.CauseOutOfMemory:
+		return Failure(JobInterrupted, "", "a job was lost without a result").outOfMemory()
+	case record.Cause != health.CauseStopped:
+		return Failure(JobInterrupted, rerun+". "+adviceLog, "a job was lost without a result")
+	case m.job.record.Cause == "": // We did not decide to cancel it.
+		return Failure(JobInterrupted, rerun, "a job arrived just as the listener was being stopped, and was cancelled")
+	case m.stop.kind == abortedStop:
+		return Failure(JobInterrupted, rerun, "a second signal cancelled the job")
+	default:
+		return Failure(JobInterrupted, rerun+". To give jobs longer, raise "+m.policy.GraceVariable+" and the platform's grace period",
+			"the job did not end within its %v of the grace period, and was cancelled", JobShare(m.stop.grace))
+	}
+}

@@ -1,0 +1,126 @@
+package lifecycle
+
+import (
+	"fmt"
+	"time"
+)
+
+// Reason is why a supervisor ends. Package supervisor documents each.
+type Reason string
+
+// The reasons.
+const (
+	JobCompleted        Reason = "job_completed"
+	StopRequested       Reason = "stop_requested"
+	IdleTimeout         Reason = "idle_timeout"
+	PreflightFailed     Reason = "preflight_failed"
+	RegistrationTimeout Reason = "registration_timeout"
+	RunnerConfigInvalid Reason = "runner_config_invalid"
+	RegistrationLost    Reason = "registration_lost"
+	ListenerFailed      Reason = "listener_failed"
+	ListenerStalled     Reason = "listener_stalled"
+	VersionDeprecated   Reason = "version_deprecated"
+	JobInterrupted      Reason = "job_interrupted"
+)
+
+// Outcome is why a supervisor ends, well or not.
+type Outcome struct {
+	Reason Reason
+	// Err is what happened.
+	Err error
+	// Advice is what to do: a sentence without its full stop.
+	Advice string
+}
+
+// Failure returns an outcome that says what happened.
+func Failure(reason Reason, advice, format string, args ...any) *Outcome {
+	return &Outcome{Reason: reason, Err: fmt.Errorf(format, args...), Advice: advice}
+}
+
+func success(reason Reason, format string, args ...any) *Outcome {
+	return Failure(reason, adviceNothing, format, args...)
+}
+
+// adding returns the outcome with more words after what happened.
+func (o Outcome) adding(format string, args ...any) *Outcome {
+	o.Err = fmt.Errorf("%w%s", o.Err, fmt.Sprintf(format, args...))
+	return &o
+}
+
+// outOfMemory returns the outcome with the kernel's kill as its cause.
+func (o Outcome) outOfMemory() *Outcome {
+	o.Advice = "Raise the container's memory limit"
+	return o.adding(" (out of memory: the kernel's OOM killer struck in this container)")
+}
+
+const adviceNothing = "Nothing needs doing"
+
+// removalLimit is the most that a slow API can delay an exit.
+const removalLimit = 5 * time.Second
+
+func (m *Machine) isFinishing() bool {
+	return m.task == cleaningUp || m.task == runningPostStop || m.task == done
+}
+
+// finish decides the outcome, unless a lost job has done that, and begins to clean up.
+func (m *Machine) finish(outcome *Outcome) {
+	if m.outcome == nil {
+		m.outcome = outcome
+	}
+	limit := removalLimit
+	if end := m.stop.endRemovalAt(); !end.IsZero() {
+		limit = min(limit, end.Sub(m.now)*9/10)
+	}
+	m.begin(cleaningUp, limit+time.Second, CleanUp{Registration: m.fate(), Limit: limit, BusyLimit: limit})
+}
+
+func (m *Machine) fate() Fate {
+	fault, stopping := m.listener.fault.kind, m.stop.kind != noStop
+	switch {
+	case fault == jobDone && m.registration.Ephemeral && m.history.lastJob.Cause == "" && completes(m.history.lastJob.Result):
+		return Gone
+	case fault == deleted && !m.policy.CanReplace:
+		return Gone
+	case stopping && !m.policy.Deregister:
+		return Keep
+	case fault == jobDone && m.registration.Ephemeral:
+		return RemoveSpent
+	case stopping, fault == jobDone && m.policy.Deregister:
+		return Remove
+	case m.outcome != nil && m.outcome.Reason == RegistrationLost && !m.policy.CanReplace:
+		return Keep // It may be the clock, and we could not register again.
+	case m.registration.Reused, !m.policy.Deregister && !m.registration.Ephemeral:
+		return Keep
+	default:
+		return Remove
+	}
+}
+
+// CleanedUp is the result of [CleanUp].
+type CleanedUp struct {
+	// MayRemain means that a registration may still be on GitHub, for the reason in Why.
+	MayRemain bool
+	Why       string
+}
+
+func (e CleanedUp) apply(m *Machine) {
+	if !m.expect(m.task == cleaningUp, e) {
+		return
+	}
+	if e.MayRemain {
+		m.outcome = m.outcome.adding("; the runner may still be registered, because %s", e.Why)
+		if m.outcome.Advice == adviceNothing && m.policy.CanRemove && m.fate() != Keep {
+			m.outcome.Advice = "Remove the offline runner on GitHub, or wait for GitHub to do so"
+		}
+	}
+	m.begin(runningPostStop, m.policy.PostStopLimit+time.Second, RunPostStop{Outcome: *m.outcome})
+}
+
+// Finished is the result of [RunPostStop].
+type Finished struct{}
+
+func (e Finished) apply(m *Machine) {
+	if m.expect(m.task == runningPostStop, e) {
+		m.task = done
+	}
+}

@@ -1,0 +1,103 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/runner-init/runner-init/health"
+)
+
+// Action is something that the machine wants done.
+type Action interface{ isAction() }
+
+// These actions are tasks. One runs at a time: each cancels the one before, whose result is then dropped.
+type (
+	// Prepare ends in [Prepared].
+	Prepare struct{}
+	// Recycle readies the home for another ephemeral job, and ends in [Prepared].
+	Recycle struct{ Registration Fate }
+	// Register ends in [Registered].
+	Register struct{}
+	// Launch verifies that the files are this runner's, and ends in [ListenerStarted] or [LaunchFailed].
+	Launch struct {
+		RunnerID int64
+		// Once ends the listener after one job, though its registration is not ephemeral.
+		Once bool
+	}
+	// AwaitUpdate ends in [UpdateInstalled].
+	AwaitUpdate struct{}
+	// Check has all that the listener has done so far reported, and ends in [Checked].
+	Check struct{ After time.Duration }
+	// Deregister removes the registration of a running listener, and ends in [Deregistered].
+	Deregister struct{ After, Limit time.Duration }
+	// CleanUp deals with the registration at the exit, and ends in [CleanedUp].
+	CleanUp struct {
+		Registration Fate
+		// Limit is how long a removal is retried, and BusyLimit how long one that is refused as busy.
+		Limit, BusyLimit time.Duration
+	}
+	// RunPostStop ends in [Finished].
+	RunPostStop struct{ Outcome Outcome }
+	// CancelTask starts nothing in the place of the present task.
+	CancelTask struct{}
+)
+
+// Signal is an action that takes effect at once.
+type Signal int
+
+// The signals.
+const (
+	// TerminateListener makes the listener cancel any job, and exit.
+	TerminateListener Signal = iota
+	KillListener
+)
+
+// Fate is what becomes of the present registration.
+type Fate int
+
+// The fates of a registration.
+const (
+	Remove Fate = iota
+	// RemoveSpent is for an ephemeral runner that has had its job, which GitHub may have removed already.
+	RemoveSpent
+	Keep
+	// Gone means that GitHub has removed it.
+	Gone
+)
+
+func (Prepare) isAction()     {}
+func (Recycle) isAction()     {}
+func (Register) isAction()    {}
+func (Launch) isAction()      {}
+func (AwaitUpdate) isAction() {}
+func (Check) isAction()       {}
+func (Deregister) isAction()  {}
+func (CleanUp) isAction()     {}
+func (RunPostStop) isAction() {}
+func (CancelTask) isAction()  {}
+func (Signal) isAction()      {}
+
+// Change is something to tell the subscribers. [Attempted] is one too.
+type Change interface{ isChange() }
+
+type (
+	// StateChanged has the state that was left.
+	StateChanged struct{ From health.State }
+	// JobStarted and JobEnded each come once for every job.
+	JobStarted struct{ Job health.Job }
+	// JobEnded has the settled record.
+	JobEnded struct{ Job health.Job }
+	// Restarted is a recovery of the listener.
+	Restarted struct{ Cause RestartCause }
+	// Note is a line for the log.
+	Note struct {
+		Warning bool
+		Text    string
+	}
+)
+
+func (StateChanged) isChange() {}
+func (JobStarted) isChange()   {}
+func (JobEnded) isChange()     {}
+func (Restarted) isChange()    {}
+func (Note) isChange()         {}
+func (Attempted) isChange()    {}

@@ -1,0 +1,171 @@
+package lifecycle
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/runner-init/runner-init/health"
+)
+
+// script drives a machine with the default timeouts on a clock of its own. The
+// tests that use it are of the rules that take minutes or hours, or that need an
+// exact order of events. The others are tested through the binary.
+type script struct {
+	*testing.T
+	*Machine
+	clock   time.Time
+	actions []Action
+	ended   []health.Job
+	// checked is the answer to each Check, which comes when its time has passed.
+	checked Checked
+	checkAt time.Time
+}
+
+var (
+	polled   = Logged{Polled: true}
+	answered = Logged{Polled: true, Answered: true}
+)
+
+func ephemeral(p *Policy) { p.Ephemeral = true }
+
+func supplied(p *Policy) {
+	p.Ephemeral, p.Supplied, p.CanReplace, p.CanRemove = true, true, false, false
+}
+
+func grace(d time.Duration) func(*Policy) { return func(p *Policy) { p.GracePeriod = d } }
+
+func starts(t *testing.T, adjust ...func(*Policy)) *script {
+	p := Policy{
+		CanReplace: true, CanRemove: true, Deregister: true, MaxJobs: 1, MaxRestarts: 2,
+		OfflineTimeout: 5 * time.Minute, GracePeriod: 30 * time.Second, RegisterLimit: 5 * time.Minute,
+	}
+	for _, change := range adjust {
+		change(&p)
+	}
+	s := &script{T: t, clock: time.Unix(1e9, 0)}
+	s.Machine = New(p, s.clock)
+	s.send(Started{}, Prepared{})
+	return s
+}
+
+func (s *script) registers() {
+	s.send(Registered{Registration: Registration{Runner: health.Runner{ID: 1, Ephemeral: s.policy.Ephemeral}}})
+}
+
+func listens(t *testing.T, adjust ...func(*Policy)) *script {
+	s := starts(t, adjust...)
+	s.registers()
+	s.send(Listening{}, polled)
+	return s
+}
+
+func works(t *testing.T, adjust ...func(*Policy)) *script {
+	s := listens(t, adjust...)
+	s.send(JobAcquired{}, WorkerStarted{})
+	return s
+}
+
+func (s *script) send(events ...Event) {
+	s.Helper()
+	for _, event := range events {
+		out := s.Step(s.clock, event)
+		for _, change := range out.Changes {
+			if ended, ok := change.(JobEnded); ok {
+				s.ended = append(s.ended, ended.Job)
+			} else if note, ok := change.(Note); ok && strings.HasPrefix(note.Text, "internal error") {
+				s.Fatal(note.Text)
+			}
+		}
+		s.actions = append(s.actions, out.Actions...)
+		for _, action := range out.Actions {
+			switch action := action.(type) {
+			case Launch:
+				s.send(ListenerStarted{})
+			case Check:
+				if s.checkAt = s.clock.Add(action.After); action.After == 0 {
+					s.send(s.checked)
+				}
+			}
+		}
+	}
+}
+
+func (s *script) exits(kind ExitKind) {
+	s.send(ListenerExited{Kind: kind, Text: "the listener exited"})
+}
+
+func (s *script) pass(d time.Duration) {
+	s.Helper()
+	for end := s.clock.Add(d); ; {
+		next, event := s.NextDeadline(), Event(Tick{})
+		if (s.task == checking || s.task == rechecking) && s.checkAt.Before(next) {
+			next, event = s.checkAt, s.checked
+		}
+		if next.IsZero() || next.After(end) {
+			s.clock = end
+			return
+		}
+		if next.After(s.clock) {
+			s.clock = next
+		}
+		s.send(event)
+	}
+}
+
+func (s *script) wantState(want health.State) {
+	s.Helper()
+	if status := s.Status(); status.State != want {
+		s.Fatalf("the status is %q, want %s", status.Summary(), want)
+	}
+}
+
+// wantSignals checks the signals since the last call.
+func (s *script) wantSignals(want ...Signal) {
+	s.Helper()
+	var got []Signal
+	s.actions = slices.DeleteFunc(s.actions, func(action Action) bool {
+		signal, ok := action.(Signal)
+		if ok {
+			got = append(got, signal)
+		}
+		return ok
+	})
+	if !slices.Equal(got, want) {
+		s.Fatalf("got the signals %v, want %v", got, want)
+	}
+}
+
+func (s *script) wantOutcome(want Reason, words ...string) {
+	s.Helper()
+	got := s.Outcome()
+	if got == nil || got.Reason != want {
+		s.Fatalf("got the outcome %+v in the state %s, want %s", got, s.Status().State, want)
+	}
+	for _, word := range words {
+		if text := got.Err.Error() + got.Advice; !strings.Contains(text, word) {
+			s.Errorf("got %q, want it to say %q", text, word)
+		}
+	}
+}
+
+func (s *script) wantLastJob(result health.Result, cause health.Cause, completed int) {
+	s.Helper()
+	status := s.Status()
+	if job := status.LastJob; job == nil || job.Result != result || job.Cause != cause || status.JobsCompleted != completed || *job != s.ended[len(s.ended)-1] {
+		s.Fatalf("got the job %+v and %d completed, want %q, %q and %d", job, status.JobsCompleted, result, cause, completed)
+	}
+}
+
+// last returns the latest action of a type.
+func last[A Action](s *script) A {
+	s.Helper()
+	for _, action := range slices.Backward(s.actions) {
+		if found, ok := action.(A); ok {
+			return found
+		}
+	}
+	s.Fatalf("there was no %T", *new(A))
+	panic("unreachable")
+}

@@ -1,0 +1,140 @@
+package lifecycle
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// pollLog is what the watchdog knows of the listener's polls.
+type pollLog int
+
+const (
+	pollsNotSeen pollLog = iota
+	pollsReadable
+	pollsUnreadable
+	// pollsBlocked means that there are none, because another session holds the registration.
+	pollsBlocked
+)
+
+const (
+	// connectLimit stands in for an offline timeout that is off, so that nothing waits for ever.
+	connectLimit = 5 * time.Minute
+	// outageTimeouts is for how many offline timeouts a listener that keeps retrying is left alone.
+	outageTimeouts = 12
+	// outageJitter is the most that is added to that, as a fraction.
+	outageJitter = 0.2
+
+	conflictText = "another session holds the runner's registration"
+)
+
+// isWatched reports whether the listener is expected to have a heartbeat.
+func (l listener) isWatched() bool {
+	return l.state == connecting || l.state == connected || l.state == heartbeatOverdue
+}
+
+func (m *Machine) offlineLimit() time.Duration { return cmp.Or(m.policy.OfflineTimeout, connectLimit) }
+
+func (m *Machine) unreadyLimit() time.Duration { return m.offlineLimit() / 10 * 6 }
+
+// giveUpAt is when a listener that keeps retrying is given up. That is soon if
+// a controller can make a new pod, or if another session is in the way.
+func (m *Machine) giveUpAt() time.Time {
+	timeouts := outageTimeouts * (1 + outageJitter*m.policy.Jitter)
+	if m.policy.Supplied || m.listener.polls == pollsBlocked {
+		timeouts = 1
+	}
+	return m.listener.heardAt.Add(time.Duration(timeouts * float64(m.offlineLimit())))
+}
+
+func (m *Machine) watchdogDeadline() time.Time {
+	switch l := m.listener; {
+	case l.state != connected:
+		return earliest(l.deadline, m.giveUpAt())
+	case m.policy.OfflineTimeout > 0 && l.polls != pollsUnreadable:
+		return l.heardAt.Add(m.unreadyLimit())
+	default:
+		return time.Time{}
+	}
+}
+
+func (m *Machine) onSilence() {
+	l := &m.listener
+	silence := fmt.Sprintf("GitHub has not answered the listener for %v", m.now.Sub(l.heardAt).Round(time.Second))
+	switch {
+	case l.state == connected && l.polls != pollsReadable:
+		l.polls = pollsUnreadable
+		m.warn("the listener logs no poll in a form that is known, so the watchdog cannot judge it; a newer runner-init may")
+	case l.state == connected:
+		// The listener always gets the rest of the timeout: after a pause of the
+		// whole container, all our deadlines are overdue through no fault of its own.
+		m.history.lastError = silence
+		l.heardAt = m.now.Add(-m.unreadyLimit())
+		m.enter(heartbeatOverdue, max(l.deadline.Sub(m.now), m.offlineLimit()-m.unreadyLimit()))
+	case !m.isDue(m.giveUpAt()):
+		m.blame(frozen, "the listener is frozen: "+silence+", and it logs nothing")
+	case l.polls == pollsBlocked:
+		m.blame(sessionConflict, conflictText)
+	case l.state == connecting && m.history.lastError != "":
+		m.blame(stalled, silence+": "+m.history.lastError)
+	default:
+		m.blame(stalled, silence)
+	}
+}
+
+// onConflict replaces the registration where that is possible. Otherwise the other session may yet expire.
+func (m *Machine) onConflict() {
+	switch {
+	case m.policy.CanReplace && m.listener.isWatched():
+		m.blame(sessionConflict, conflictText)
+	case m.listener.state == connecting:
+		m.listener.polls = pollsBlocked
+	}
+}
+
+// Listening means that the listener has a session.
+type Listening struct{}
+
+func (e Listening) apply(m *Machine) {
+	if m.hasListener(e) {
+		m.noteContact()
+	}
+}
+
+// Logged means that the listener wrote to its log, so it is not frozen.
+type Logged struct {
+	// Polled means that it logged a poll in words that we know, and Answered that GitHub answered one.
+	Polled, Answered bool
+}
+
+func (e Logged) apply(m *Machine) {
+	if !m.hasListener(e) {
+		return
+	}
+	l := &m.listener
+	if l.isWatched() {
+		l.deadline = m.now.Add(m.offlineLimit())
+	}
+	if e.Polled {
+		if l.polls == pollsUnreadable {
+			l.heardAt = m.now
+		}
+		l.polls = pollsReadable
+	}
+	if e.Answered && !l.connectedAt.IsZero() {
+		m.noteContact()
+	}
+}
+
+// noteContact records proof that the listener has a session.
+func (m *Machine) noteContact() {
+	l := &m.listener
+	l.heardAt, l.connectedAt, m.history.lastContact = m.now, earliest(l.connectedAt, m.now), m.now
+	m.idleSince = earliest(m.idleSince, m.now)
+	if l.polls == pollsBlocked {
+		l.polls = pollsNotSeen
+	}
+	if l.isWatched() {
+		m.enter(connected, m.offlineLimit())
+	}
+}

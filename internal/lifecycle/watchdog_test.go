@@ -1,0 +1,115 @@
+package lifecycle
+
+import (
+	"testing"
+	"time"
+
+	"github.com/runner-init/runner-init/health"
+)
+
+func TestHealthyRunnerAndLongJobAreNeverTouched(t *testing.T) {
+	s := listens(t)
+	for range 1000 {
+		s.pass(165 * time.Second) // One poll in each round is lost.
+		s.wantState(health.Idle)
+		s.send(answered)
+	}
+	s.send(JobAcquired{}, WorkerStarted{})
+	s.pass(5 * 24 * time.Hour)
+	s.wantState(health.Busy)
+	s.wantSignals()
+}
+
+func TestOutageIsRiddenOutForTwelveTimeouts(t *testing.T) {
+	s := listens(t)
+	for minute := 1; minute < 60; minute++ {
+		s.pass(time.Minute)
+		s.send(Logged{})
+		s.wantState(map[bool]health.State{true: health.Idle, false: health.Reconnecting}[minute < 3])
+		s.wantSignals()
+	}
+	s.pass(time.Minute)
+	s.exits(ExitCrashed)
+	s.wantOutcome(ListenerStalled)
+}
+
+func TestFrozenListenerIsNeverForgivenForLookingReady(t *testing.T) {
+	s := listens(t)
+	for restarts := range 3 {
+		if restarts > 0 {
+			s.pass(longestPause)
+			s.send(Listening{}, polled)
+		}
+		s.pass(5 * time.Minute)
+		s.wantSignals(TerminateListener)
+		s.exits(ExitCrashed)
+	}
+	s.wantOutcome(ListenerStalled)
+}
+
+func TestHealthyMinuteResetsTheRestarts(t *testing.T) {
+	s := listens(t)
+	for range 10 {
+		s.pass(healthyTime)
+		s.exits(ExitCrashed)
+		s.pass(firstPause)
+		s.send(Listening{})
+	}
+	if status := s.Status(); status.Restarts != 10 || status.State != health.Idle {
+		t.Errorf("%s after %d restarts, want idle after 10", status.Summary(), status.Restarts)
+	}
+}
+
+func TestPausedContainerGetsTimeToShowItsHeartbeat(t *testing.T) {
+	for _, s := range []*script{listens(t), listens(t, supplied)} {
+		s.clock = s.clock.Add(10 * time.Hour)
+		s.pass(time.Minute)
+		s.wantState(health.Reconnecting)
+		s.send(answered)
+		s.wantState(health.Idle)
+		s.wantSignals()
+	}
+}
+
+func TestConnectingEndsEvenWithoutTheWatchdog(t *testing.T) {
+	s := listens(t, func(p *Policy) { p.OfflineTimeout = 0 })
+	s.pass(24 * time.Hour)
+	s.wantState(health.Idle)
+	s.exits(ExitCrashed)
+	s.pass(firstPause + connectLimit)
+	s.wantSignals(TerminateListener)
+}
+
+func TestSessionConflictIsTimedAcrossLaunches(t *testing.T) {
+	s := starts(t, func(p *Policy) { p.CanReplace = false })
+	s.registers()
+	s.send(Complained{Kind: Conflict})
+	s.pass(212 * time.Second)
+	s.exits(ExitConflict)
+	s.pass(firstPause)
+	s.send(Complained{Kind: Conflict})
+	s.pass(87 * time.Second)
+	s.wantSignals(TerminateListener)
+	s.exits(ExitCrashed)
+	s.wantOutcome(ListenerStalled, "another session")
+}
+
+func TestFailedUpdateReturnsToService(t *testing.T) {
+	s := listens(t)
+	s.send(UpdateBegan{})
+	s.pass(10 * time.Minute)
+	s.send(answered, Complained{}, UpdateEnded{})
+	s.wantState(health.Updating)
+	s.pass(exitLimit)
+	s.wantState(health.Idle)
+}
+
+func TestUpdateThatBeganInAJobShowsAfterIt(t *testing.T) {
+	s := works(t)
+	s.send(UpdateBegan{})
+	s.pass(time.Hour)
+	s.wantState(health.Busy)
+	s.send(JobFinished{ListenerResult: health.Succeeded})
+	s.pass(time.Minute)
+	s.wantState(health.Updating)
+}

@@ -1,0 +1,110 @@
+package runner
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"time"
+
+	"github.com/runner-init/runner-init/internal/homefs"
+	"github.com/runner-init/runner-init/internal/output"
+)
+
+// DiagFolder is where the runner keeps its logs, below the home.
+const DiagFolder = "_diag"
+
+// nameLag is how long after the second in its name a log may appear.
+const nameLag = 3 * time.Second
+
+// logEntry is a line of the form "[TIME LEVEL Source] text".
+type logEntry struct{ source, text string }
+
+// logTail reads the logs that the listener, or its workers, write from a moment
+// on. Each process starts a log, and another every 8 MB. They are named for
+// that second, so they are found without listing a folder that only grows.
+type logTail struct {
+	dir    homefs.Dir
+	prefix string
+	// isOwn tells the followed process's log from that of another.
+	isOwn func(name string) bool
+	lines output.Lines
+
+	// next is the first second for which a log may still appear.
+	next time.Time
+	// earlier has the sizes of logs that were there first: a process appends to one that has its own name.
+	earlier map[string]int64
+	// file stays open, so that it can still be read after a job has deleted it.
+	file   *os.File
+	offset int64
+	buffer [4 << 10]byte
+}
+
+func newLogTail(home homefs.Dir, prefix string, each func(logEntry)) *logTail {
+	t := &logTail{
+		dir:     homefs.Dir{Path: home.Join(DiagFolder), Owner: home.Owner},
+		prefix:  prefix,
+		isOwn:   func(string) bool { return true },
+		next:    time.Now().Truncate(time.Second),
+		earlier: make(map[string]int64),
+	}
+	t.lines.Each = func(line []byte) {
+		rest, stamped := cutShape(line, "["+stamp+" ")
+		if header, text, ok := bytes.Cut(rest, []byte("] ")); stamped && ok {
+			each(logEntry{string(header[bytes.LastIndexByte(header, ' ')+1:]), string(text)})
+		}
+	}
+	for second := range 10 {
+		name := t.nameFor(t.next.Add(time.Duration(second) * time.Second))
+		t.earlier[name] = t.size(name)
+	}
+	return t
+}
+
+func (t *logTail) nameFor(second time.Time) string {
+	return t.prefix + second.UTC().Format("_20060102-150405-utc.log")
+}
+
+func (t *logTail) size(name string) int64 {
+	info, err := os.Lstat(t.dir.Join(name))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// read passes on what is new, and reports whether there was anything.
+func (t *logTail) read() (grew bool) {
+	now := time.Now().Round(0)
+	if gap := now.Sub(t.next); gap < -nameLag || gap > 24*time.Hour {
+		t.next = now.Add(-nameLag).Truncate(time.Second) // The clock was set.
+	}
+	for second := t.next; !second.After(now); second = second.Add(time.Second) {
+		if name := t.nameFor(second); t.size(name) > t.earlier[name] && t.isOwn(name) {
+			file, err := t.dir.Open(name)
+			if err != nil {
+				break // Perhaps for lack of descriptors, so it is tried again.
+			}
+			t.readFile()
+			t.close()
+			t.file, t.offset, t.next = file, t.earlier[name], second.Add(time.Second)
+		} else if now.Sub(second) > nameLag {
+			t.next = second.Add(time.Second)
+		}
+	}
+	return t.readFile()
+}
+
+func (t *logTail) readFile() (grew bool) {
+	info, err := t.file.Stat()
+	if err != nil {
+		return false
+	}
+	if info.Size() < t.offset {
+		t.offset = 0 // Truncated.
+	}
+	n, _ := io.CopyBuffer(&t.lines, io.NewSectionReader(t.file, t.offset, info.Size()-t.offset), t.buffer[:])
+	t.offset += n
+	return n > 0
+}
+
+func (t *logTail) close() { _ = t.file.Close() }

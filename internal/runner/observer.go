@@ -1,0 +1,186 @@
+package runner
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/runner-init/runner-init/health"
+	"github.com/runner-init/runner-init/internal/homefs"
+	"github.com/runner-init/runner-init/internal/lifecycle"
+	"github.com/runner-init/runner-init/internal/proc"
+)
+
+const (
+	// resultWait is how long stdout gets to say how a job ended, where the log does not.
+	resultWait = 3 * time.Second
+	// maxEchoes bounds how many forged lines of one job are remembered.
+	maxEchoes = 256
+)
+
+// observer merges three views of a listener into one stream of facts, and judges
+// none of them. Its log has the heartbeat. Stdout tells of jobs, but a job's name
+// can forge it. The process table cannot be forged, and knows only of workers.
+type observer struct {
+	emit     func(lifecycle.Event)
+	children children
+
+	listenerTail *logTail
+	log          listenerLog
+
+	job *job // Nil between jobs.
+	// echoes are the lines that the job's name forged on stdout at its start. They come again at its end.
+	echoes []string
+	// These counts are from before the job.
+	reapedMark int64
+	oomKills   int
+}
+
+// children is the view of the process table that an observer needs.
+type children interface {
+	findWorker() (worker process, ok bool)
+	// reapedMark changes whenever the listener reaps a child.
+	reapedMark() int64
+}
+
+type process interface{ Alive() bool }
+
+// job is what has been seen of the present job.
+type job struct {
+	name      string
+	announced bool
+	// worker is nil until it has been seen.
+	worker       process
+	workerExited bool
+	// result is the listener's word.
+	result health.Result
+	// finishAt is when to stop waiting for more on the job.
+	finishAt time.Time
+}
+
+func newObserver(home homefs.Dir, emit func(lifecycle.Event)) *observer {
+	o := &observer{emit: emit, oomKills: proc.OOMKills()}
+	o.listenerTail = newLogTail(home, "Runner", o.onListenerEntry)
+	return o
+}
+
+// look reports what is new in the logs and in the process table.
+func (o *observer) look(now time.Time) {
+	o.readLogs()
+	if o.job == nil || o.job.worker == nil {
+		o.lookForWorker()
+	}
+	j := o.job
+	if j != nil && j.worker != nil && !j.workerExited && !j.worker.Alive() {
+		j.workerExited, j.finishAt = true, now.Add(resultWait)
+		o.emit(lifecycle.WorkerExited{})
+	}
+	if j != nil && !j.finishAt.IsZero() && now.After(j.finishAt) {
+		o.finishPrintedJob()
+	}
+}
+
+func (o *observer) readLogs() {
+	o.log.signs = lifecycle.Logged{}
+	if o.listenerTail.read() {
+		o.emit(o.log.signs)
+	}
+}
+
+func (o *observer) lookForWorker() {
+	worker, ok := o.children.findWorker()
+	if !ok {
+		return
+	}
+	if o.job == nil {
+		o.openJob(new(job))
+	}
+	o.job.worker, o.job.result, o.job.finishAt = worker, "", time.Time{}
+	o.emit(lifecycle.WorkerStarted{})
+}
+
+// onStdout takes a line of stdout that announces something, and passes on what is real and new.
+func (o *observer) onStdout(now time.Time, line string, event lifecycle.Event) {
+	start, isStart := event.(lifecycle.JobAcquired)
+	end, isEnd := event.(lifecycle.JobFinished)
+	if isStart || isEnd {
+		o.look(now)
+	}
+	echo := slices.IndexFunc(o.echoes, func(echo string) bool { return strings.HasPrefix(line, echo) })
+	switch j := o.job; {
+	case isEnd && j != nil && j.result == "" && o.workerIsGone():
+		// A listener that fails in a job prints Canceled too, so wait to see whether it exits.
+		if j.result, j.finishAt = end.ListenerResult, now.Add(resultWait); j.result != health.Canceled {
+			o.finishJob()
+		}
+	case isStart && j != nil && !j.announced:
+		j.announced = true
+		o.emit(lifecycle.JobNamed(start))
+	case echo >= 0 && (j == nil || j.result != ""):
+		o.echoes = o.echoes[echo+1:]
+	case isStart && (j == nil || o.workerIsGone()):
+		o.openJob(&job{name: start.Name, announced: true})
+	case j != nil:
+		if isEnd && j.worker == nil {
+			// Either the line is forged and the worker is about to start, or the worker came and went unseen.
+			j.result, j.finishAt = end.ListenerResult, now.Add(resultWait)
+		}
+		o.echoes = append(o.echoes[:min(len(o.echoes), maxEchoes)], line)
+	case !isEnd:
+		o.reapedMark = o.children.reapedMark()
+		o.emit(event)
+	}
+}
+
+// workerIsGone reports whether the job has had a worker, and has none now.
+func (o *observer) workerIsGone() bool {
+	if o.job.worker != nil {
+		return o.job.workerExited
+	}
+	return o.children.reapedMark() != o.reapedMark
+}
+
+func (o *observer) openJob(j *job) {
+	if o.job != nil {
+		o.finishPrintedJob()
+	}
+	o.job, o.echoes = j, nil
+	o.emit(lifecycle.JobAcquired{Name: j.name})
+}
+
+// finishPrintedJob ends a job whose listener goes on, or exits in order. So it was GitHub that cancelled it, if anyone.
+func (o *observer) finishPrintedJob() {
+	if result := o.job.result; result == health.Canceled || result == health.Abandoned {
+		o.emit(lifecycle.JobRevoked{Result: result})
+	}
+	o.finishJob()
+}
+
+func (o *observer) finishJob() {
+	finished := lifecycle.JobFinished{ListenerResult: o.job.result}
+	if o.sawOOMKill() && finished.ListenerResult != health.Succeeded {
+		finished.Cause = health.CauseOutOfMemory
+	}
+	o.job, o.reapedMark = nil, o.children.reapedMark()
+	o.emit(finished)
+}
+
+func (o *observer) sawOOMKill() bool {
+	before := o.oomKills
+	o.oomKills = proc.OOMKills()
+	return o.oomKills > before
+}
+
+// onExit reports what the listener left unfinished.
+func (o *observer) onExit(kind lifecycle.ExitKind) {
+	o.readLogs()
+	switch {
+	case o.job == nil:
+	case kind == lifecycle.ExitDone || kind == lifecycle.ExitToUpdate:
+		o.finishPrintedJob()
+	default:
+		o.finishJob()
+	}
+}
+
+func (o *observer) close() { o.listenerTail.close() }
