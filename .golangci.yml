@@ -58,7 +58,6 @@ linters:
           files: ["**/internal/settings/**", "!$test"]
           allow:
             - github.com/runner-init/runner-init/internal/secret
-            - github.com/runner-init/runner-init/internal/target
             - github.com/runner-init/runner-init/internal/tidy
           deny:
             - pkg: github.com/runner-init/runner-init
@@ -69,7 +68,6 @@ linters:
           allow:
             - github.com/runner-init/runner-init/internal/buildinfo
             - github.com/runner-init/runner-init/internal/secret
-            - github.com/runner-init/runner-init/internal/target
             - github.com/runner-init/runner-init/internal/tidy
           deny:
             - pkg: github.com/runner-init/runner-init

@@ -12,8 +12,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/runner-init/runner-init/internal/github"
 	"github.com/runner-init/runner-init/internal/runner"
-	"github.com/runner-init/runner-init/internal/target"
 )
 
 // Method is the way in which a runner is registered.
@@ -120,8 +120,8 @@ func invalid(input Input, problem error) error {
 }
 
 func (c Config) faults() []error {
-	credentials := c.Credentials.get()
-	makesRunner := credentials.Remove // Those that can remove a runner also make it.
+	credentials := c.Credentials
+	makesRunner := credentials.can.Remove // Those that can remove a runner also make it.
 	labels := len(c.allLabels())
 	var faults []error
 	for _, rule := range []struct {
@@ -130,11 +130,12 @@ func (c Config) faults() []error {
 		problem string
 	}{
 		{c.Home == "", InputHome, "is not set; name the folder that holds " + runner.Program},
-		{makesRunner && c.Target.IsZero(), InputTarget, "is not set; " + target.Help},
-		{credentials.problem != "", InputCredentials, credentials.problem},
+		{makesRunner && c.Target.IsZero(), InputTarget, "is not set; " + github.TargetHelp},
+		{credentials.secret != nil && credentials.secret.Get == nil, InputCredentials, "has no secret"},
+		{credentials.app != nil && credentials.app.id == "", InputCredentials, "has no App id"},
 		{!slices.Contains([]Method{MethodAuto, MethodJIT, MethodConfigure}, c.Method), InputMethod, "must be auto, jit or configure"},
-		{c.Method == MethodJIT && makesRunner && !credentials.Replace, InputMethod, "is jit, which a registration token cannot do; give an App or a PAT"},
-		{c.Method == MethodConfigure && credentials.Supplied, InputMethod, "is configure, but a JIT config is given; leave one of them out"},
+		{c.Method == MethodJIT && makesRunner && !credentials.can.Replace, InputMethod, "is jit, which a registration token cannot do; give an App or a PAT"},
+		{c.Method == MethodConfigure && credentials.can.Supplied, InputMethod, "is configure, but a JIT config is given; leave one of them out"},
 		{len([]rune(c.Name)) > maxNameLength, InputName, "is longer than the 64 characters that GitHub allows"},
 		{unfitArgument(c.Name), InputName, unfitProblem},
 		{unfitArgument(c.Group), InputGroup, unfitProblem},

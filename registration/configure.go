@@ -9,7 +9,6 @@ import (
 	"github.com/runner-init/runner-init/internal/github"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/runner/identity"
-	"github.com/runner-init/runner-init/internal/target"
 )
 
 // configure registers through the listener's own command. A refused token is
@@ -37,7 +36,7 @@ func (r *Registrar) configureWith(ctx context.Context, token string, replace boo
 	c := r.config
 	options := runner.Options{
 		URL: r.client.CurrentTarget(ctx).String(), Name: r.name, Group: c.Group, WorkFolder: c.WorkDir,
-		Labels: target.DistinctLabels(c.Labels), NoDefaultLabels: c.NoDefaultLabels,
+		Labels: distinct(c.Labels), NoDefaultLabels: c.NoDefaultLabels,
 		Ephemeral: c.Ephemeral, DisableUpdate: c.DisableUpdate, Replace: replace,
 	}
 	if ctx.Err() != nil {

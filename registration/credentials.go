@@ -1,7 +1,6 @@
 package registration
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -56,17 +55,33 @@ func (k CredentialKind) CanUseAPI() bool { return k == AppCredentials || k == PA
 
 // Credentials are the right to register a runner. The zero value is none.
 type Credentials struct {
-	spec *credentialSpec // A pointer keeps the struct comparable.
+	kind CredentialKind
+	can  Abilities
+	// Pointers keep the struct comparable.
+	secret *github.Secret
+	app    *appID
 }
 
-// credentialSpec is all that differs between the kinds of credentials.
-type credentialSpec struct {
-	Abilities
-	kind CredentialKind
-	// problem is what is wrong with the credentials as they were given, if anything.
-	problem string
-	// open returns the provider for a registrar, and how its REST calls authenticate.
-	open func(*Registrar) (provider, github.Auth)
+type appID struct {
+	id string
+	Installation
+}
+
+// open returns the provider for a registrar, and how its REST calls authenticate.
+// Nothing else depends on the kind.
+func (c Credentials) open(r *Registrar) (provider, github.Auth) {
+	switch c.kind {
+	case PATCredentials:
+		return &apiProvider{Registrar: r}, c.secret
+	case AppCredentials:
+		return &apiProvider{Registrar: r}, &github.App{ID: c.app.id, Key: *c.secret, InstallationID: c.app.ID, Account: c.app.Account}
+	case TokenCredentials:
+		return tokenProvider{r, *c.secret}, nil
+	case JITCredentials:
+		return jitProvider{r, *c.secret}, nil
+	default:
+		return filesProvider{r}, nil
+	}
 }
 
 // provider is one kind of credentials at work. Its methods run under the registrar's lock.
@@ -92,55 +107,35 @@ type Installation struct {
 // PAT returns credentials from a personal access token, or from any other
 // token that the REST API takes, such as one from a token broker.
 func PAT(token Secret) Credentials {
-	return newCredentials(PATCredentials, Abilities{Replace: true, Remove: true}, token, func(r *Registrar, token github.Secret) (provider, github.Auth) {
-		return &apiProvider{Registrar: r}, token
-	})
+	return newCredentials(PATCredentials, Abilities{Replace: true, Remove: true}, token)
 }
 
 // App returns the credentials of a GitHub App, given its numeric id or client
 // id and its private key in PEM.
 func App(id string, key Secret, installation Installation) Credentials {
-	c := newCredentials(AppCredentials, Abilities{Replace: true, Remove: true}, key, func(r *Registrar, key github.Secret) (provider, github.Auth) {
-		return &apiProvider{Registrar: r}, &github.App{ID: id, Key: key, InstallationID: installation.ID, Account: installation.Account}
-	})
-	if id == "" {
-		c.spec.problem = "has no App id"
-	}
+	c := newCredentials(AppCredentials, Abilities{Replace: true, Remove: true}, key)
+	c.app = &appID{id, installation}
 	return c
 }
 
 // Token returns credentials from a registration token, which lives for an hour.
 // They replace any runner of the same name.
 func Token(token Secret) Credentials {
-	return newCredentials(TokenCredentials, Abilities{Remove: true}, token, func(r *Registrar, token github.Secret) (provider, github.Auth) {
-		return tokenProvider{r, token}, nil
-	})
+	return newCredentials(TokenCredentials, Abilities{Remove: true}, token)
 }
 
 // JIT returns credentials from a just-in-time config that a controller made.
 // They cannot remove the runner.
 func JIT(config Secret) Credentials {
-	return newCredentials(JITCredentials, Abilities{Supplied: true}, config, func(r *Registrar, config github.Secret) (provider, github.Auth) {
-		return jitProvider{r, config}, nil
-	})
+	return newCredentials(JITCredentials, Abilities{Supplied: true}, config)
 }
 
-func newCredentials(kind CredentialKind, can Abilities, source Secret, open func(*Registrar, github.Secret) (provider, github.Auth)) Credentials {
-	spec := &credentialSpec{Abilities: can, kind: kind, open: func(r *Registrar) (provider, github.Auth) {
-		return open(r, github.Secret{Name: string(kind), Get: source})
-	}}
-	if source == nil {
-		spec.problem = "has no secret"
-	}
-	return Credentials{spec}
-}
-
-func (c Credentials) get() *credentialSpec {
-	return cmp.Or(c.spec, &credentialSpec{open: func(r *Registrar) (provider, github.Auth) { return filesProvider{r}, nil }})
+func newCredentials(kind CredentialKind, can Abilities, source Secret) Credentials {
+	return Credentials{kind: kind, can: can, secret: &github.Secret{Name: string(kind), Get: source}}
 }
 
 // Kind returns what sort of credentials these are.
-func (c Credentials) Kind() CredentialKind { return c.get().kind }
+func (c Credentials) Kind() CredentialKind { return c.kind }
 
 // Abilities say what credentials can do.
 type Abilities struct {
@@ -153,4 +148,4 @@ type Abilities struct {
 }
 
 // Abilities returns what the credentials can do. With none, that is nothing.
-func (c Credentials) Abilities() Abilities { return c.get().Abilities }
+func (c Credentials) Abilities() Abilities { return c.can }

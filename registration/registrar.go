@@ -16,7 +16,6 @@ import (
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/runner/identity"
-	"github.com/runner-init/runner-init/internal/target"
 	"github.com/runner-init/runner-init/internal/trust"
 )
 
@@ -77,7 +76,7 @@ func newRegistrar(config Config, owner *proc.User, extraCAs []byte, faults ...er
 		lookedAtHome: config.Credentials.Abilities().Supplied,
 	}
 	api := github.Config{
-		Target: target.Target(config.Target), APIURL: config.APIURL, ExtraCAs: extraCAs, Log: config.Logger,
+		Target: github.Target(config.Target), APIURL: config.APIURL, ExtraCAs: extraCAs, Log: config.Logger,
 		// Lower case comes first, as it does for the runner.
 		Proxies: httpproxy.Config{
 			HTTPProxy:  env.Get("http_proxy", "HTTP_PROXY"),
@@ -85,7 +84,7 @@ func newRegistrar(config Config, owner *proc.User, extraCAs []byte, faults ...er
 			NoProxy:    env.Get("no_proxy", "NO_PROXY"),
 		},
 	}
-	r.provider, api.Auth = config.Credentials.get().open(r)
+	r.provider, api.Auth = config.Credentials.open(r)
 	var apiFaults []error
 	r.client, apiFaults = github.New(api)
 	for _, fault := range apiFaults {

@@ -47,27 +47,22 @@ func (r *Registrar) removeAll(ctx context.Context) error {
 		return err
 	}
 	defer r.unlock()
-	err := r.removeCurrent(ctx)
+	if r.ledger.current == nil {
+		return r.removeStrays(ctx)
+	}
+	err := r.provider.remove(ctx, *r.ledger.current)
 	if detail(err).canPass() {
 		return err
+	} else if err == nil {
+		r.ledger.current = nil
+		for _, place := range r.places() {
+			if err := place.Clear(); err != nil {
+				r.config.Logger.Warn("the runner is removed, but its files remain", "error", err)
+			}
+		}
 	}
 	// The strays are removed even if the current runner has to stay.
 	return cmp.Or(err, r.removeStrays(ctx))
-}
-
-func (r *Registrar) removeCurrent(ctx context.Context) error {
-	if r.ledger.current == nil {
-		return nil
-	} else if err := r.provider.remove(ctx, *r.ledger.current); err != nil {
-		return err
-	}
-	r.ledger.current = nil
-	for _, place := range r.places() {
-		if err := place.Clear(); err != nil {
-			r.config.Logger.Warn("the runner is removed, but its files remain", "error", err)
-		}
-	}
-	return nil
 }
 
 func (r *Registrar) removeStrays(ctx context.Context) error {

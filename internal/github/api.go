@@ -11,7 +11,6 @@ import (
 	"github.com/google/go-github/v62/github"
 
 	"github.com/runner-init/runner-init/internal/secret"
-	"github.com/runner-init/runner-init/internal/target"
 )
 
 // The calls are made by path, because go-github has them for only some scopes.
@@ -20,7 +19,7 @@ import (
 const maxPages = 100
 
 func (c *Client) about(method, rest string) request {
-	return request{method: method, path: c.target.APIPath(rest)}
+	return request{method: method, path: c.target.apiPath(rest)}
 }
 
 // RegistrationToken returns a new token for "configure".
@@ -103,14 +102,17 @@ func find[Page, Item any](ctx context.Context, c *Client, list string, items fun
 
 // CurrentTarget returns the target under the name that it has now. The API
 // redirects from an old name, but "configure" is not known to accept one.
-func (c *Client) CurrentTarget(ctx context.Context) target.Target {
-	if !c.redirected.Load() || c.target.Scope() != target.Repository || c.auth == nil {
+func (c *Client) CurrentTarget(ctx context.Context) Target {
+	if !c.redirected.Load() || c.target.Scope() != Repository || c.auth == nil {
 		return c.target
 	}
 	got, _ := call[struct {
 		FullName string `json:"full_name"`
 	}](ctx, c, c.about(http.MethodGet, "")) // Without an answer, the name stays.
-	return c.target.Renamed(got.body.FullName)
+	if renamed := c.target; renamed.setPath(strings.Split(got.body.FullName, "/")) == nil && renamed.scope == Repository {
+		return renamed
+	}
+	return c.target
 }
 
 // Reach reports whether a connection to the API can be made. It sends no credentials.

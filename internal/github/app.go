@@ -78,8 +78,8 @@ func (a *App) mint(ctx context.Context, c *Client) error {
 }
 
 func (a *App) findInstallation(ctx context.Context, c *Client) (err error) {
-	owners := []string{c.target.APIPath("")}
-	if a.Account != "" && !strings.EqualFold(a.Account, c.target.Owner()) {
+	owners := []string{c.target.apiPath("")}
+	if a.Account != "" && !strings.EqualFold(a.Account, c.target.owner) {
 		owners = []string{"orgs/" + url.PathEscape(a.Account), "users/" + url.PathEscape(a.Account)}
 	}
 	for _, owner := range owners {

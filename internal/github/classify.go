@@ -10,7 +10,6 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/runner-init/runner-init/internal/target"
 	"github.com/runner-init/runner-init/internal/tidy"
 )
 
@@ -137,11 +136,11 @@ func (c *Client) adviseForbidden(a Answer) (Input, string) {
 func (c *Client) needs() string {
 	fineGrained, classic := `"Administration: write"`, "repo"
 	switch c.target.Scope() {
-	case target.Enterprise:
+	case Enterprise:
 		return "an enterprise takes a classic token with the scope manage_runners:enterprise"
-	case target.Organization:
+	case Organization:
 		fineGrained, classic = `"Self-hosted runners: write"`, "admin:org"
-	case target.Repository:
+	case Repository:
 	}
 	return c.auth.needs(fineGrained, classic)
 }

@@ -6,8 +6,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/runner-init/runner-init/internal/target"
 )
 
 func headers(pairs ...string) http.Header {
@@ -19,7 +17,7 @@ func headers(pairs ...string) http.Header {
 }
 
 func TestAnswersAreClassified(t *testing.T) {
-	organization, _ := target.Parse("github.com/acme")
+	organization, _ := ParseTarget("github.com/acme")
 	for _, c := range []struct {
 		Answer
 		kind   Kind

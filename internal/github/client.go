@@ -22,12 +22,11 @@ import (
 
 	"github.com/runner-init/runner-init/internal/buildinfo"
 	"github.com/runner-init/runner-init/internal/secret"
-	"github.com/runner-init/runner-init/internal/target"
 )
 
 // Config describes a [Client].
 type Config struct {
-	Target target.Target
+	Target Target
 	// APIURL is the base of the REST API. The default is the target's.
 	APIURL string
 	// Auth is nil where there is only a registration token, which makes no REST call.
@@ -40,7 +39,7 @@ type Config struct {
 
 // Client makes calls about one target, from any goroutine.
 type Client struct {
-	target target.Target
+	target Target
 	auth   Auth
 	base   *url.URL
 	http   *http.Client

@@ -8,8 +8,6 @@ import (
 	"time"
 
 	"github.com/google/go-github/v62/github"
-
-	"github.com/runner-init/runner-init/internal/target"
 )
 
 const (
@@ -35,7 +33,7 @@ func (c *Client) GenerateJITConfig(ctx context.Context, runner JITRunner, settle
 		return "", err
 	}
 	config, err := c.generate(ctx, runner, groupID, settle)
-	guessedGroup := runner.Group == "" && groupID == defaultGroupID && c.target.Scope() != target.Repository
+	guessedGroup := runner.Group == "" && groupID == defaultGroupID && c.target.Scope() != Repository
 	if e := Detail(err); guessedGroup && e.Kind == Rejected && !e.Unsent && e.Status != http.StatusUnauthorized {
 		switch group, err := c.findGroup(ctx, (*github.RunnerGroup).GetDefault); {
 		case Detail(err).CanPass():

@@ -24,38 +24,23 @@ type Options struct {
 	Replace bool
 }
 
-func (o Options) args() []string {
-	args := []string{"configure", "--unattended"}
-	for _, option := range [][2]string{
-		{"--url", o.URL},
-		{"--name", o.Name},
-		{"--runnergroup", o.Group},
-		{"--labels", strings.Join(o.Labels, ",")},
-		{"--work", o.WorkFolder},
-	} {
-		if option[1] != "" {
-			args = append(args, option[0], option[1])
-		}
-	}
-	for _, flag := range []struct {
-		name string
-		on   bool
-	}{
-		{"--no-default-labels", o.NoDefaultLabels},
-		{"--ephemeral", o.Ephemeral},
-		{"--disableupdate", o.DisableUpdate},
-		{"--replace", o.Replace},
-	} {
-		if flag.on {
-			args = append(args, flag.name)
-		}
-	}
-	return args
-}
-
 // Configure registers the runner. Any error is a [*CommandError].
-func (i Installation) Configure(ctx context.Context, options Options, token string, log hclog.Logger) error {
-	return i.runWithToken(ctx, options.args(), token, log)
+func (i Installation) Configure(ctx context.Context, o Options, token string, log hclog.Logger) error {
+	args := []string{"configure", "--unattended"}
+	add := func(wanted bool, more ...string) {
+		if wanted {
+			args = append(args, more...)
+		}
+	}
+	add(true, "--url", o.URL, "--name", o.Name)
+	add(o.Group != "", "--runnergroup", o.Group)
+	add(len(o.Labels) > 0, "--labels", strings.Join(o.Labels, ","))
+	add(o.WorkFolder != "", "--work", o.WorkFolder)
+	add(o.NoDefaultLabels, "--no-default-labels")
+	add(o.Ephemeral, "--ephemeral")
+	add(o.DisableUpdate, "--disableupdate")
+	add(o.Replace, "--replace")
+	return i.runWithToken(ctx, args, token, log)
 }
 
 // Remove deregisters the runner that the files in the home name. Any error is a [*CommandError].

@@ -2,6 +2,7 @@ package identity
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -32,11 +33,11 @@ func (f Files) Parse() (Settings, error) {
 	if err != nil {
 		return Settings{}, err
 	}
-	if err := f.checkCredentials(); err != nil {
-		return Settings{}, err
+	if file, err := decode[struct{ Scheme string }](f, Credentials); err != nil || file.Scheme == "" {
+		return Settings{}, cmp.Or(err, fmt.Errorf("%s holds no credentials", Credentials))
 	}
-	if err := f.checkKey(); err != nil {
-		return Settings{}, err
+	if file, err := decode[struct{ D, Modulus string }](f, Key); err != nil || file.D == "" || file.Modulus == "" {
+		return Settings{}, cmp.Or(err, fmt.Errorf("%s holds no key", Key))
 	}
 	return settings, nil
 }
@@ -70,22 +71,6 @@ func (f Files) Settings() (Settings, error) {
 		Group:     file.PoolName,
 		Ephemeral: strings.EqualFold(string(file.Ephemeral), "true"),
 	}, nil
-}
-
-func (f Files) checkCredentials() error {
-	file, err := decode[struct{ Scheme string }](f, Credentials)
-	if err == nil && file.Scheme == "" {
-		return fmt.Errorf("%s holds no credentials", Credentials)
-	}
-	return err
-}
-
-func (f Files) checkKey() error {
-	file, err := decode[struct{ D, Modulus string }](f, Key)
-	if err == nil && (file.D == "" || file.Modulus == "") {
-		return fmt.Errorf("%s holds no key", Key)
-	}
-	return err
 }
 
 // decode relies on encoding/json to match field names in either letter case.

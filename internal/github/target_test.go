@@ -1,9 +1,8 @@
-package target
+package github
 
 import (
 	"net/url"
 	"path"
-	"slices"
 	"strings"
 	"testing"
 
@@ -40,13 +39,13 @@ var badTargets = map[string]string{
 
 func TestParse(t *testing.T) {
 	for address, want := range targets {
-		target, err := Parse(address)
-		if got := [2]string{target.String(), target.APIURL() + target.APIPath("")}; err != nil || got != want {
+		target, err := ParseTarget(address)
+		if got := [2]string{target.String(), target.APIURL() + target.apiPath("")}; err != nil || got != want {
 			t.Errorf("%s: got %q, %v, want %q", address, got, err, want)
 		}
 	}
 	for address, want := range badTargets {
-		if _, err := Parse(address); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "ghp_") {
+		if _, err := ParseTarget(address); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "ghp_") {
 			t.Errorf("%q: got %v, want an error with %q and no secret", address, err, want)
 		}
 	}
@@ -69,13 +68,13 @@ func TestDecoratedAddressNamesTheSameTarget(t *testing.T) {
 			pick(t, "case", host, strings.ToUpper(host)) + written + pick(t, "tail", "", "/", "/settings/actions/runners/new?arch=x64") +
 			quote + pick(t, "end", "", "\n", "\r\n")
 
-		if got, err := Parse(written); err != nil || got.String() != "https://"+host+clean {
+		if got, err := ParseTarget(written); err != nil || got.String() != "https://"+host+clean {
 			t.Fatalf("%q: got %q, %v", written, got, err)
 		}
 	})
 }
 
-func FuzzParse(f *testing.F) {
+func FuzzParseTarget(f *testing.F) {
 	for address := range targets {
 		f.Add(address)
 	}
@@ -83,57 +82,16 @@ func FuzzParse(f *testing.F) {
 		f.Add(address)
 	}
 	f.Fuzz(func(t *testing.T, address string) {
-		target, err := Parse(address)
+		target, err := ParseTarget(address)
 		if err != nil {
 			return
 		}
-		if again, err := Parse(target.String()); err != nil || again != target {
+		if again, err := ParseTarget(target.String()); err != nil || again != target {
 			t.Errorf("%q gives %q, which gives %q, %v", address, target, again, err)
 		}
-		apiPath := target.APIPath("")
+		apiPath := target.apiPath("")
 		if u, err := url.Parse(apiPath); err != nil || u.Path != apiPath || path.Clean(apiPath) != apiPath {
 			t.Errorf("%q gives the API path %q, which is not a plain path", address, apiPath)
-		}
-	})
-}
-
-func TestParseLabels(t *testing.T) {
-	for list, want := range map[string][]string{
-		"full_build staging, gpu ,,GPU": {"full_build staging", "gpu"},
-		`["a", 'b']`:                    {"a", "b"},
-		"a\r\nb,\n":                     {"a", "b"},
-		" , ":                           nil,
-	} {
-		if got := ParseLabels(list); !slices.Equal(got, want) {
-			t.Errorf("%q: got %q, want %q", list, got, want)
-		}
-	}
-}
-
-func TestDecoratedLabelsAreTheSame(t *testing.T) {
-	seeded.Check(t, 200, func(t *rapid.T) {
-		want := rapid.SliceOfDistinct(rapid.StringMatching(`[a-z]([a-z -]{0,6}[a-z])?`), rapid.ID).Draw(t, "labels")
-		var list strings.Builder
-		for _, label := range want {
-			list.WriteString(" " + label + rapid.SampledFrom([]string{",", " , ,", "\r\n", "," + strings.ToUpper(label) + ","}).Draw(t, "gap"))
-		}
-		if got := ParseLabels(list.String()); !slices.Equal(got, want) {
-			t.Fatalf("%q: got %q, want %q", list.String(), got, want)
-		}
-	})
-}
-
-func FuzzParseLabels(f *testing.F) {
-	for _, seed := range []string{"a,b", "[", `"a","A"`, "\ufeff a b ,\r\n"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, list string) {
-		seen := make(map[string]bool)
-		for _, label := range ParseLabels(list) {
-			if label == "" || label != strings.TrimSpace(label) || strings.ContainsAny(label, ",\n") || seen[strings.ToLower(label)] {
-				t.Errorf("%q gives the label %q", list, label)
-			}
-			seen[strings.ToLower(label)] = true
 		}
 	})
 }

@@ -1,5 +1,4 @@
-// Package target parses what a runner serves, and the labels that jobs find it by.
-package target
+package github
 
 import (
 	"errors"
@@ -30,8 +29,8 @@ type Target struct {
 
 const (
 	publicHost = "github.com"
-	// Help is the advice for a missing or wrong address.
-	Help = "use https://github.com/OWNER/REPO, https://github.com/ORG or https://github.com/enterprises/NAME"
+	// TargetHelp is the advice for a missing or wrong address.
+	TargetHelp = "use https://github.com/OWNER/REPO, https://github.com/ORG or https://github.com/enterprises/NAME"
 )
 
 var (
@@ -39,9 +38,9 @@ var (
 	pathName = regexp.MustCompile(`^[\w.-]*[\w-][\w.-]*$`)
 )
 
-// Parse reads an address as a browser or "git remote" shows it. Its errors do
+// ParseTarget reads an address as a browser or "git remote" shows it. Its errors do
 // not quote the address, which may hold a token.
-func Parse(address string) (Target, error) {
+func ParseTarget(address string) (Target, error) {
 	u, err := parseAddress(tidy.Value(address))
 	if err != nil {
 		return Target{}, err
@@ -50,7 +49,7 @@ func Parse(address string) (Target, error) {
 	if isCloud(t.host) {
 		t.scheme = "https"
 		if strings.HasPrefix(t.host, "api.") {
-			return Target{}, errors.New("is the address of the API; " + Help)
+			return Target{}, errors.New("is the address of the API; " + TargetHelp)
 		}
 	}
 	if err := t.setPath(strings.FieldsFunc(u.Path, func(r rune) bool { return r == '/' })); err != nil {
@@ -65,23 +64,23 @@ func parseAddress(address string) (*url.URL, error) {
 	} else if !strings.Contains(address, "://") {
 		// Without a dot or a port, "acme/app" could as well be a path.
 		if host, _, _ := strings.Cut(address, "/"); !strings.ContainsAny(host, ".:") {
-			return nil, errors.New("has no host; " + Help)
+			return nil, errors.New("has no host; " + TargetHelp)
 		}
 		address = "https://" + address
 	}
 	u, err := url.Parse(address)
 	if err != nil || u.Scheme != "https" && u.Scheme != "http" {
-		return nil, errors.New("is not a web address; " + Help)
+		return nil, errors.New("is not a web address; " + TargetHelp)
 	}
 	if u.User != nil {
-		return nil, errors.New("has credentials in it; " + Help)
+		return nil, errors.New("has credentials in it; " + TargetHelp)
 	}
 	defaultPort := map[string]string{"http": ":80", "https": ":443"}[u.Scheme]
 	if u.Host = strings.TrimSuffix(strings.ToLower(u.Host), defaultPort); u.Host == "www."+publicHost {
 		u.Host = publicHost
 	}
 	if !hostName.MatchString(u.Host) {
-		return nil, errors.New("has no valid host; " + Help)
+		return nil, errors.New("has no valid host; " + TargetHelp)
 	}
 	return u, nil
 }
@@ -92,7 +91,7 @@ func isCloud(host string) bool {
 
 func (t *Target) setPath(parts []string) error {
 	if len(parts) == 0 {
-		return errors.New("names only a server; " + Help)
+		return errors.New("names only a server; " + TargetHelp)
 	}
 	// What follows an account's name is one of its pages, whichever it is.
 	switch t.scope = Organization; strings.ToLower(parts[0]) {
@@ -101,12 +100,12 @@ func (t *Target) setPath(parts []string) error {
 		fallthrough
 	case "orgs", "organizations":
 		if len(parts) == 1 {
-			return errors.New("lacks the name of the " + string(t.scope) + "; " + Help)
+			return errors.New("lacks the name of the " + string(t.scope) + "; " + TargetHelp)
 		}
 		parts = parts[1:2]
 	case "api":
 		if len(parts) > 1 && parts[1] == "v3" {
-			return errors.New("is the address of the API; " + Help)
+			return errors.New("is the address of the API; " + TargetHelp)
 		}
 	}
 	switch {
@@ -115,7 +114,7 @@ func (t *Target) setPath(parts []string) error {
 	case len(parts) > 2 && parts[1] == "settings":
 		parts = parts[:1]
 	case len(parts) > 2:
-		return errors.New("has more after the repository's name; " + Help)
+		return errors.New("has more after the repository's name; " + TargetHelp)
 	}
 	t.owner = parts[0]
 	if len(parts) == 2 {
@@ -123,23 +122,17 @@ func (t *Target) setPath(parts []string) error {
 	}
 	// The names become part of API paths, unescaped.
 	if !pathName.MatchString(t.owner) || t.scope == Repository && (!pathName.MatchString(t.repository) || strings.HasSuffix(t.repository, ".git")) {
-		return errors.New("has a name that GitHub does not allow; " + Help)
+		return errors.New("has a name that GitHub does not allow; " + TargetHelp)
 	}
 	return nil
 }
 
-// IsZero reports whether t is no target.
-func (t Target) IsZero() bool { return t == Target{} }
-
 // Scope returns the kind of the target.
 func (t Target) Scope() Scope { return t.scope }
 
-// Owner returns the account that the target is, or belongs to.
-func (t Target) Owner() string { return t.owner }
-
 // String returns the target's address in its clean form.
 func (t Target) String() string {
-	if t.IsZero() {
+	if t == (Target{}) {
 		return ""
 	}
 	path := t.owner
@@ -156,7 +149,7 @@ func (t Target) String() string {
 // APIURL returns the base of the REST API on the target's server.
 func (t Target) APIURL() string {
 	switch {
-	case t.IsZero():
+	case t == Target{}:
 		return ""
 	case isCloud(t.host):
 		return "https://api." + t.host + "/"
@@ -165,22 +158,8 @@ func (t Target) APIURL() string {
 	}
 }
 
-// Is reports whether address names this target. GitHub ignores letter case.
-func (t Target) Is(address string) bool {
-	other, err := Parse(address)
-	return err == nil && strings.EqualFold(t.String(), other.String())
-}
-
-// Renamed returns the repository under a new "OWNER/REPO", or t if that is not one.
-func (t Target) Renamed(fullName string) Target {
-	if renamed := t; renamed.setPath(strings.Split(fullName, "/")) == nil && renamed.scope == Repository {
-		return renamed
-	}
-	return t
-}
-
-// APIPath returns the path of a call about the target.
-func (t Target) APIPath(rest string) string {
+// apiPath returns the path of a call about the target.
+func (t Target) apiPath(rest string) string {
 	switch t.scope {
 	case Repository:
 		return "repos/" + t.owner + "/" + t.repository + rest
