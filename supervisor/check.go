@@ -1,47 +1,61 @@
 package supervisor
 
 import (
+	"cmp"
 	"context"
-	"io"
+	"fmt"
 
-	"github.com/runner-init/runner-init/internal/cli"
+	"github.com/runner-init/runner-init/internal/tidy"
 )
 
-// check is the dry run. It returns the failure that a run would meet first, or nil.
-func (s *Supervisor) check(ctx context.Context, out io.Writer) *Error {
-	var first *Error
-	report := func(subject, detail string, err error, tolerable bool) {
-		failure := s.config.explain(err)
-		switch {
-		case failure == nil:
-			cli.PrintCheck(out, cli.Passed, subject, detail)
-		case tolerable:
-			cli.PrintCheck(out, cli.Warned, subject, failure.Err.Error()+". "+failure.Advice+".")
-		default:
-			cli.PrintCheck(out, cli.Failed, subject, failure.Err.Error()+". "+failure.Advice+".")
-			if first == nil {
-				first = s.errorFor(*failure)
-			}
-		}
+// check is the dry run. It prints a line for each finding, and returns the exit code of a run.
+func (p *program) check(customize func(*Config) error) int {
+	ctx := context.Background()
+	defer p.logQueue.Close(ctx)
+	s, failure := p.start(ctx, customize)
+	if failure != nil {
+		printFinding("FAIL", "settings", failure.Err.Error()+".")
+	} else {
+		failure = s.check(ctx)
 	}
+	if failure != nil {
+		fmt.Printf("A run would exit with code %d, %s.\n", failure.ExitCode(), failure.Reason)
+		return failure.ExitCode()
+	}
+	fmt.Println("Nothing stands in the way of a run.")
+	return 0
+}
 
-	report("settings", "all are valid", nil, false)
+// check returns the failure that a run would meet first, or nil.
+func (s *Supervisor) check(ctx context.Context) (first *Error) {
+	printProblem := func(subject string, err error, tolerable bool) {
+		verdict, failure := "warn", s.errorFor(*s.config.explain(err))
+		if !tolerable {
+			verdict, first = "FAIL", cmp.Or(first, failure)
+		}
+		printFinding(verdict, subject, failure.Err.Error()+". "+failure.Advice+".")
+	}
+	printFinding("ok", "settings", "all are valid")
 	for _, warning := range s.config.warnings(s.plan.Listener.Home.Owner) {
-		cli.PrintCheck(out, cli.Warned, "settings", warning)
+		printFinding("warn", "settings", warning)
 	}
 	for _, f := range s.plan.Check(ctx) {
 		if f.Problem == nil {
-			report(f.Subject, f.Detail, nil, false)
+			printFinding("ok", f.Subject, f.Detail)
 		} else {
-			report(f.Subject, "", f.Problem, f.Problem.Tolerable)
+			printProblem(f.Subject, f.Problem, f.Problem.Tolerable)
 		}
 	}
 	for _, f := range s.registrar.Check(ctx) {
 		if f.Err == nil {
-			report(f.Subject, f.Detail, nil, false)
+			printFinding("ok", f.Subject, f.Detail)
 		} else {
-			report(f.Subject, "", f.Err, f.Warning)
+			printProblem(f.Subject, f.Err, f.Warning)
 		}
 	}
 	return first
+}
+
+func printFinding(verdict, subject, detail string) {
+	fmt.Printf("%-4s  %-12s  %s\n", verdict, subject, tidy.Line(detail, 2*maxMessage))
 }

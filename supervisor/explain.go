@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/runner-init/runner-init/internal/lifecycle"
@@ -23,7 +24,14 @@ func (c Config) explain(err error) *lifecycle.Outcome {
 	}
 	cause := *failure
 	cause.Advice = "" // It is ours to give now, and errors.As still finds the rest.
-	return &lifecycle.Outcome{Reason: lifecycle.Reason(reasonFor(failure.Kind)), Err: &cause, Advice: failure.Advice + c.pointerTo(failure.Input)}
+	reason := map[registration.Kind]lifecycle.Reason{
+		registration.InvalidConfig: lifecycle.Reason(InvalidConfig),
+		registration.LocalFault:    lifecycle.PreflightFailed,
+		registration.Rejected:      lifecycle.Reason(RegistrationRejected),
+		registration.InvalidFiles:  lifecycle.RunnerConfigInvalid,
+		registration.Deprecated:    lifecycle.VersionDeprecated,
+	}[failure.Kind]
+	return &lifecycle.Outcome{Reason: cmp.Or(reason, lifecycle.RegistrationTimeout), Err: &cause, Advice: failure.Advice + c.pointerTo(failure.Input)}
 }
 
 // errorFor gives an outcome the exit code that the runner's controller expects for it.
@@ -44,21 +52,4 @@ func (c Config) pointerTo(input registration.Input) string {
 	}
 	_, variable := c.settingFor(input)
 	return " (see " + variable + ")"
-}
-
-func reasonFor(kind registration.Kind) Reason {
-	switch kind {
-	case registration.InvalidConfig:
-		return InvalidConfig
-	case registration.LocalFault:
-		return PreflightFailed
-	case registration.Rejected:
-		return RegistrationRejected
-	case registration.InvalidFiles:
-		return RunnerConfigInvalid
-	case registration.Deprecated:
-		return VersionDeprecated
-	default:
-		return RegistrationTimeout
-	}
 }

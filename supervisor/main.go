@@ -137,22 +137,6 @@ func (p *program) start(ctx context.Context, customize func(*Config) error) (*Su
 // minStartLimit keeps a very short registration timeout from failing a healthy start.
 const minStartLimit = 10 * time.Second
 
-func (p *program) check(customize func(*Config) error) int {
-	s, failure := p.start(context.Background(), customize)
-	if failure != nil {
-		cli.PrintCheck(os.Stdout, cli.Failed, "settings", failure.Err.Error()+".")
-	} else {
-		failure = s.check(context.Background(), os.Stdout)
-	}
-	p.logQueue.Close(context.Background())
-	if failure != nil {
-		fmt.Printf("A run would exit with code %d, %s.\n", failure.ExitCode(), failure.Reason)
-		return failure.ExitCode()
-	}
-	fmt.Println("Nothing stands in the way of a run.")
-	return 0
-}
-
 func (p *program) run(customize func(*Config) error, stops <-chan os.Signal) int {
 	// A supervisor is idle nearly always, in every pod, so memory counts for more than speed.
 	if os.Getenv("GOMAXPROCS") == "" {

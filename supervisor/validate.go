@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -16,7 +15,6 @@ import (
 	"github.com/runner-init/runner-init/internal/runner/identity"
 	"github.com/runner-init/runner-init/internal/secret"
 	"github.com/runner-init/runner-init/internal/settings"
-	"github.com/runner-init/runner-init/internal/userfile"
 	"github.com/runner-init/runner-init/registration"
 )
 
@@ -147,17 +145,14 @@ func (c Config) warnings(runnerUser *proc.User) []string {
 			settings.OfflineTimeout, c.OfflineTimeout))
 	}
 	for _, variable := range slices.Sorted(maps.Keys(c.options.SecretFiles)) {
-		if canRead(runnerUser, c.options.SecretFiles[variable]) {
+		read := func() error {
+			_, err := secret.ReadFile(c.options.SecretFiles[variable])
+			return err
+		}
+		if runnerUser.Try(read) == nil {
 			warnings = append(warnings, fmt.Sprintf("jobs can read the file that %s names; give the secret in the environment, or make the file root's alone and set %s",
 				variable, settings.User))
 		}
 	}
 	return warnings
-}
-
-func canRead(user *proc.User, path string) bool {
-	return user.Try(func() error {
-		_, err := userfile.Read(os.OpenFile, path, secret.MaxSize)
-		return err
-	}) == nil
 }

@@ -32,12 +32,8 @@ const (
 	help    Command = "help"
 )
 
-// Exit codes of the commands here.
-const (
-	succeeded = 0
-	failed    = 1
-	misused   = 2
-)
+// misused is the exit code for a wrong command line.
+const misused = 2
 
 // Invocation is a parsed command line.
 type Invocation struct {
@@ -177,9 +173,9 @@ func (in Invocation) Execute(options settings.Options, home string, exitCodes []
 	}
 	if err != nil {
 		say(stderr, "runner-init: %v", err)
-		return failed
+		return 1
 	}
-	return succeeded
+	return 0
 }
 
 // say prints a line. There is nobody to tell if that fails.

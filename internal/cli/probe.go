@@ -40,7 +40,7 @@ func runProbe(client *endpoint.Client, quality string, stdout io.Writer) int {
 		say(stdout, "not %s: %s", quality, line)
 	default:
 		say(stdout, "%s: %s", quality, line)
-		return succeeded
+		return 0
 	}
-	return failed
+	return 1
 }

@@ -24,9 +24,8 @@ type waiter struct {
 	progress io.Writer
 	started  time.Time
 	// last is zero until the supervisor has been reached.
-	last      health.Status
-	servedJob bool
-	shown     string
+	last  health.Status
+	shown string
 }
 
 func awaitReady(client *endpoint.Client, timeout time.Duration, stdout, stderr io.Writer) error {
@@ -38,9 +37,6 @@ func awaitReady(client *endpoint.Client, timeout time.Duration, stdout, stderr i
 		switch {
 		case w.last.Ready:
 			say(stdout, "ready: %s is %s", w.last.Runner.Name, w.last.State)
-			return nil
-		case w.servedJob:
-			say(stdout, "ready: %s has served a job already", w.last.Runner.Name)
 			return nil
 		case w.last.Exit != nil:
 			return exited(w.last)
@@ -71,19 +67,12 @@ func (w *waiter) follow(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		w.servedJob, w.last = servedJobBetween(w.last, s), s
-		if s.Ready || w.servedJob || s.Exit != nil {
+		if w.last = s; s.Ready || s.Exit != nil {
 			break
 		}
 		w.show(s.Summary())
 	}
 	return nil
-}
-
-// servedJobBetween finds a readiness that was too brief to be seen: statuses are
-// sampled, and a whole job can fall between two of them.
-func servedJobBetween(before, after health.Status) bool {
-	return before.State != "" && before.State != health.Draining && after.JobsCompleted > before.JobsCompleted
 }
 
 // explainAbsence returns nil if the supervisor may simply be yet to start.
@@ -95,11 +84,8 @@ func (w *waiter) explainAbsence() error {
 	if last, found := w.client.LastStatus(); found {
 		return exited(last)
 	}
-	if wasReached {
-		return errors.New("the supervisor has gone without giving a reason, so it was probably killed; it was last " + w.last.Summary())
-	}
-	if w.client.Vanished() {
-		return errors.New("the supervisor has gone without giving a reason, so it was probably killed")
+	if wasReached || w.client.Vanished() {
+		return errors.New("the supervisor has gone without giving a reason, so it was probably killed; last seen: " + w.shown)
 	}
 	return nil
 }

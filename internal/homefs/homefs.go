@@ -88,17 +88,12 @@ func (d Dir) create(root *os.Root, name string, mode fs.FileMode, fill func(*os.
 
 // Symlink replaces name with a link to target.
 func (d Dir) Symlink(target, name string) error {
-	return d.within(func(root *os.Root) error { return d.symlink(root, target, name) })
-}
-
-func (d Dir) symlink(root *os.Root, target, name string) error {
-	if err := root.RemoveAll(name); err != nil {
-		return err
-	}
-	if err := root.Symlink(target, name); err != nil {
-		return err
-	}
-	return d.own(root, name)
+	return d.within(func(root *os.Root) error {
+		if err := errors.Join(root.RemoveAll(name), root.Symlink(target, name)); err != nil {
+			return err
+		}
+		return d.own(root, name)
+	})
 }
 
 // Rename renames a file or a folder.

@@ -91,7 +91,7 @@ func (d Dir) copyEntry(root *os.Root, source, name string, entry fs.DirEntry) er
 		if err != nil {
 			return err
 		}
-		return d.symlink(root, target, name)
+		return d.Symlink(target, name)
 	case 0:
 		return d.copyFile(root, source, name)
 	default:

@@ -26,14 +26,19 @@ type pipe struct {
 	done              chan struct{}
 }
 
-func newPipe(destination io.Writer) (*pipe, error) {
+// connect makes a pipe to destination, unless that is nil, and puts its write end in stream.
+func (p *Process) connect(stream *io.Writer, destination io.Writer) error {
+	if destination == nil {
+		return nil
+	}
 	r, w, err := os.Pipe()
 	if err != nil {
-		return nil, fmt.Errorf("cannot make a pipe: %w", err)
+		return fmt.Errorf("cannot make a pipe: %w", err)
 	}
-	p := &pipe{readEnd: r, writeEnd: w, destination: destination, flushed: make(chan struct{}, 1), done: make(chan struct{})}
-	go p.relay()
-	return p, nil
+	pipe := &pipe{readEnd: r, writeEnd: w, destination: destination, flushed: make(chan struct{}, 1), done: make(chan struct{})}
+	p.pipes, *stream = append(p.pipes, pipe), w
+	go pipe.relay()
+	return nil
 }
 
 func (p *pipe) relay() {
@@ -42,7 +47,9 @@ func (p *pipe) relay() {
 	chunk := make([]byte, chunkSize)
 	for {
 		n, err := p.readEnd.Read(chunk)
-		p.deliver(chunk[:n])
+		if n > 0 {
+			_, _ = p.destination.Write(chunk[:n]) // Reading goes on after an error, or the child would block.
+		}
 		switch {
 		case errors.Is(err, os.ErrDeadlineExceeded):
 			_ = p.readEnd.SetReadDeadline(time.Time{})
@@ -67,20 +74,10 @@ func (p *pipe) drain(chunk []byte) {
 		if n <= 0 {
 			return
 		}
-		p.deliver(chunk[:n])
+		_, _ = p.destination.Write(chunk[:n])
 		left -= n
 	}
 }
-
-// deliver ignores errors, since a child blocks when its output is not read.
-func (p *pipe) deliver(chunk []byte) {
-	if len(chunk) > 0 {
-		_, _ = p.destination.Write(chunk)
-	}
-}
-
-// handedOver closes our copy of the end that the child now has.
-func (p *pipe) handedOver() { _ = p.writeEnd.Close() }
 
 // flush returns once everything written before the call has been delivered.
 func (p *pipe) flush() {
@@ -89,9 +86,4 @@ func (p *pipe) flush() {
 	case <-p.flushed:
 	case <-p.done:
 	}
-}
-
-func (p *pipe) close() {
-	_ = p.readEnd.Close()
-	<-p.done
 }

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -60,34 +61,18 @@ func Start(c Command) (*Process, error) {
 		SysProcAttr: &syscall.SysProcAttr{Setsid: c.Session, Setpgid: !c.Session, Credential: c.User.credential()},
 	}
 	p := &Process{cmd: cmd}
-	err := p.connect(&cmd.Stdout, c.Stdout)
-	if err == nil {
-		err = p.connect(&cmd.Stderr, c.Stderr)
-	}
+	err := errors.Join(p.connect(&cmd.Stdout, c.Stdout), p.connect(&cmd.Stderr, c.Stderr))
 	if err == nil {
 		err = cmd.Start()
 	}
 	for _, pipe := range p.pipes {
-		pipe.handedOver()
+		_ = pipe.writeEnd.Close() // The child has its own copy.
 	}
 	if err != nil {
 		p.Close()
 		return nil, err
 	}
 	return p, nil
-}
-
-func (p *Process) connect(stream *io.Writer, destination io.Writer) error {
-	if destination == nil {
-		return nil
-	}
-	pipe, err := newPipe(destination)
-	if err != nil {
-		return err
-	}
-	p.pipes = append(p.pipes, pipe)
-	*stream = pipe.writeEnd
-	return nil
 }
 
 // PID returns the id of the process.
@@ -118,7 +103,8 @@ func (p *Process) Wait(ctx context.Context) Exit {
 // Close stops delivering output.
 func (p *Process) Close() {
 	for _, pipe := range p.pipes {
-		pipe.close()
+		_ = pipe.readEnd.Close()
+		<-pipe.done
 	}
 }
 

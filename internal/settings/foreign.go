@@ -9,7 +9,7 @@ type Family struct {
 	Applies   string
 	Variables []Foreign
 
-	// applies reports whether the environment is one of this family's.
+	// applies reports whether the environment is one of this family's. Nil is always.
 	applies func(*environment) bool
 	// adapt does what the rows of Variables cannot say.
 	adapt func(*environment)
@@ -48,7 +48,7 @@ func isNotFalse(value string) bool { return value != "false" }
 
 func (e *environment) adapt() {
 	for _, family := range Families() {
-		if !family.applies(e) {
+		if family.applies != nil && !family.applies(e) {
 			continue
 		}
 		for _, row := range family.Variables {
@@ -97,7 +97,6 @@ func homeMade() Family {
 		Variables: []Foreign{
 			ignored("Images differ on what it means, so set RUNNER_URL.", nil, "GH_URL", "REGISTRATION_TOKEN_API_URL"),
 		},
-		applies: func(*environment) bool { return true },
 		adapt: func(e *environment) {
 			if e.get(legacyServer) != "" && !e.has(URL) && !e.has(JITConfig) {
 				e.fault(URL, legacyServer, "is only the server's address, and nothing names the target; set "+string(URL))

@@ -12,13 +12,9 @@ import (
 const CancelReserve = 20 * time.Second
 
 const (
-	legacyHome  = "/runner"
-	legacyHooks = "/etc/arc/hooks"
+	legacyHome = "/runner"
 
 	legacyServer       = "GITHUB_URL"
-	legacyOrg          = "RUNNER_ORG"
-	legacyRepo         = "RUNNER_REPO"
-	legacyEnterprise   = "RUNNER_ENTERPRISE"
 	legacyDelay        = "STARTUP_DELAY_IN_SECONDS"
 	legacyDocker       = "DOCKER_ENABLED"
 	legacyDockerWait   = "WAIT_FOR_DOCKER_SECONDS"
@@ -32,7 +28,7 @@ func legacyARC() Family {
 		Title:   "Legacy ARC",
 		Applies: "When RUNNER_ORG, RUNNER_REPO or RUNNER_ENTERPRISE is set, and no JIT config is.",
 		Variables: []Foreign{
-			honoured("Together they make RUNNER_URL.", legacyServer, legacyOrg, legacyRepo, legacyEnterprise),
+			honoured("Together they make RUNNER_URL.", legacyServer, "RUNNER_ORG", "RUNNER_REPO", "RUNNER_ENTERPRISE"),
 			honoured("Waits this long before anything else.", legacyDelay),
 			honoured("Waits for Docker before registering, for 120s unless set. A time-out is preflight_failed.", legacyDocker, legacyDockerWait, legacyNoDockerWait),
 			honoured("A job's time in a drain. It replaces RUNNER_INIT_GRACE_PERIOD with 20s more.", legacyStopTimeout),
@@ -54,16 +50,16 @@ func legacyARC() Family {
 }
 
 func legacyTarget(e *environment) (variable, path string) {
-	org, repo, enterprise := e.get(legacyOrg), e.get(legacyRepo), e.get(legacyEnterprise)
+	org, repo, enterprise := e.get("RUNNER_ORG"), e.get("RUNNER_REPO"), e.get("RUNNER_ENTERPRISE")
 	switch {
 	case org != "" && repo != "" && enterprise != "":
-		return legacyRepo, org + "/" + repo
+		return "RUNNER_REPO", org + "/" + repo
 	case org != "":
-		return legacyOrg, org
+		return "RUNNER_ORG", org
 	case repo != "":
-		return legacyRepo, repo
+		return "RUNNER_REPO", repo
 	case enterprise != "":
-		return legacyEnterprise, "enterprises/" + enterprise
+		return "RUNNER_ENTERPRISE", "enterprises/" + enterprise
 	}
 	return "", ""
 }
@@ -71,7 +67,7 @@ func legacyTarget(e *environment) (variable, path string) {
 func adaptLegacyARC(e *environment) {
 	variable, path := legacyTarget(e)
 	e.offer(URL, variable, strings.TrimRight(cmp.Or(e.get(legacyServer), "https://github.com"), "/")+"/"+path)
-	if e.get(legacyRepo) != "" {
+	if e.get("RUNNER_REPO") != "" {
 		delete(e.given, Group)
 	}
 	e.Hidden = append(e.Hidden, string(RunnerName))
@@ -82,7 +78,7 @@ func adaptLegacyARC(e *environment) {
 	}
 	e.FindAssets = e.has(Home)
 	e.AlwaysClearFiles = true
-	e.JobHooksDir = legacyHooks
+	e.JobHooksDir = "/etc/arc/hooks"
 
 	e.StartupDelay = foreignValue(e, legacyDelay, 0, parseSeconds)
 	if isTrue(e.get(legacyDocker)) && !isTrue(e.get(legacyNoDockerWait)) {

@@ -9,31 +9,7 @@ import (
 	"syscall"
 )
 
-const (
-	dockerSocket = "/var/run/docker.sock"
-
-	myScope        = "RUNNER_SCOPE"
-	myOrgScope     = "ORG_RUNNER"
-	myRepo         = "REPO_URL"
-	myOrg          = "ORG_NAME"
-	myEnterprise   = "ENTERPRISE_NAME"
-	myHost         = "GITHUB_HOST"
-	myAPIHost      = "GITHUB_API_HOST"
-	myAPIPath      = "GITHUB_API_PATH"
-	myPAT          = "ACCESS_TOKEN"
-	myAppID        = "APP_ID"
-	myAppKey       = "APP_PRIVATE_KEY"
-	myAppLogin     = "APP_LOGIN"
-	myNamePrefix   = "RUNNER_NAME_PREFIX"
-	myRandomSuffix = "RANDOM_RUNNER_SUFFIX"
-	myLabels       = "LABELS"
-	myWorkRoot     = "RUNNER_WORKDIR_ROOT"
-	myKeep         = "DISABLE_AUTOMATIC_DEREGISTRATION"
-	myFilesDir     = "CONFIGURED_ACTIONS_RUNNER_FILES_DIR"
-	myUnset        = "UNSET_CONFIG_VARS"
-	myAsRoot       = "RUN_AS_ROOT"
-	myDebugOnly    = "DEBUG_ONLY"
-)
+const dockerSocket = "/var/run/docker.sock"
 
 func myoung34() Family {
 	anyValueSets := func(setting Name, variable string) Foreign {
@@ -43,23 +19,23 @@ func myoung34() Family {
 		Title:   "myoung34/github-runner",
 		Applies: "When REPO_URL, RUNNER_SCOPE or ORG_RUNNER is set, and no JIT config is. Running as root is then allowed.",
 		Variables: []Foreign{
-			honoured("Together they make RUNNER_URL.", myScope, myOrgScope, myRepo, myOrg, myEnterprise),
-			honoured("Together they make RUNNER_API_URL. The first is also the host of an organization or enterprise.", myHost, myAPIHost, myAPIPath),
-			sameAs(PAT, myPAT),
-			sameAs(AppID, myAppID),
-			sameAs(AppKey, myAppKey),
-			honoured("The account whose installation is looked up.", myAppLogin),
-			honoured("Make the default name: github-runner and 13 random characters, unless set.", myNamePrefix, myRandomSuffix),
-			{Names: []string{myLabels}, Effect: "As RUNNER_LABELS. Without either, the runner has the label default.", setting: Labels},
+			honoured("Together they make RUNNER_URL.", "RUNNER_SCOPE", "ORG_RUNNER", "REPO_URL", "ORG_NAME", "ENTERPRISE_NAME"),
+			honoured("Together they make RUNNER_API_URL. The first is also the host of an organization or enterprise.", "GITHUB_HOST", "GITHUB_API_HOST", "GITHUB_API_PATH"),
+			sameAs(PAT, "ACCESS_TOKEN"),
+			sameAs(AppID, "APP_ID"),
+			sameAs(AppKey, "APP_PRIVATE_KEY"),
+			honoured("The account whose installation is looked up.", "APP_LOGIN"),
+			honoured("Make the default name: github-runner and 13 random characters, unless set.", "RUNNER_NAME_PREFIX", "RANDOM_RUNNER_SUFFIX"),
+			{Names: []string{"LABELS"}, Effect: "As RUNNER_LABELS. Without either, the runner has the label default.", setting: Labels},
 			anyValueSets(NoDefaultLabels, "NO_DEFAULT_LABELS"),
 			anyValueSets(Ephemeral, "EPHEMERAL"),
 			anyValueSets(DisableUpdate, "DISABLE_AUTO_UPDATE"),
-			honoured("The default work folder is the runner's name below it, and it is /_work unless set.", myWorkRoot),
-			{Names: []string{myKeep}, Effect: "Any value but false turns RUNNER_INIT_DEREGISTER off.", setting: Deregister, value: "false", asks: isNotFalse},
-			honoured("Keeps the registration there, for the next container. Needs the variable above.", myFilesDir),
-			honoured("true hides all of these settings from jobs. The credentials are always hidden.", myUnset),
-			honoured("false sets RUNNER_INIT_USER=runner for root, and gives that user the folders and the group of the Docker socket. true gains no privilege.", myAsRoot),
-			honoured("true logs the settings and stops.", myDebugOnly),
+			honoured("The default work folder is the runner's name below it, and it is /_work unless set.", "RUNNER_WORKDIR_ROOT"),
+			{Names: []string{"DISABLE_AUTOMATIC_DEREGISTRATION"}, Effect: "Any value but false turns RUNNER_INIT_DEREGISTER off.", setting: Deregister, value: "false", asks: isNotFalse},
+			honoured("Keeps the registration there, for the next container. Needs the variable above.", "CONFIGURED_ACTIONS_RUNNER_FILES_DIR"),
+			honoured("true hides all of these settings from jobs. The credentials are always hidden.", "UNSET_CONFIG_VARS"),
+			honoured("false sets RUNNER_INIT_USER=runner for root, and gives that user the folders and the group of the Docker socket. true gains no privilege.", "RUN_AS_ROOT"),
+			honoured("true logs the settings and stops.", "DEBUG_ONLY"),
 			ignored("The settings are always logged.", isTrue, "DEBUG_OUTPUT"),
 			ignored("No Docker daemon is started here, so mount a socket or use a sidecar.", isTrue, "START_DOCKER_SERVICE"),
 		},
@@ -78,8 +54,8 @@ func isMyoung34(e *environment) bool {
 	if e.has(JITConfig) {
 		return false
 	}
-	return e.get(myRepo) != "" || e.get(myScope) != "" || isTrue(e.get(myOrgScope)) ||
-		!e.has(URL) && cmp.Or(e.get(myOrg), e.get(myEnterprise)) != "" && cmp.Or(e.get(myPAT), e.get(myAppID), e.get(string(Token))) != ""
+	return e.get("REPO_URL") != "" || e.get("RUNNER_SCOPE") != "" || isTrue(e.get("ORG_RUNNER")) ||
+		!e.has(URL) && cmp.Or(e.get("ORG_NAME"), e.get("ENTERPRISE_NAME")) != "" && cmp.Or(e.get("ACCESS_TOKEN"), e.get("APP_ID"), e.get(string(Token))) != ""
 }
 
 func bareHost(address string) string {
@@ -90,28 +66,28 @@ func bareHost(address string) string {
 }
 
 func adaptMyoung34Target(e *environment) {
-	host := strings.ToLower(cmp.Or(bareHost(e.get(myHost)), "github.com"))
+	host := strings.ToLower(cmp.Or(bareHost(e.get("GITHUB_HOST")), "github.com"))
 	server := "https://" + host
-	variable, prefix := myRepo, ""
-	switch scope := strings.ToLower(e.get(myScope)); {
-	case strings.HasPrefix(scope, "org") || isTrue(e.get(myOrgScope)):
-		variable, prefix = myOrg, server+"/"
+	variable, prefix := "REPO_URL", ""
+	switch scope := strings.ToLower(e.get("RUNNER_SCOPE")); {
+	case strings.HasPrefix(scope, "org") || isTrue(e.get("ORG_RUNNER")):
+		variable, prefix = "ORG_NAME", server+"/"
 	case strings.HasPrefix(scope, "ent"):
-		variable, prefix = myEnterprise, server+"/enterprises/"
+		variable, prefix = "ENTERPRISE_NAME", server+"/enterprises/"
 	}
 	if name := e.get(variable); name != "" {
 		e.offer(URL, variable, prefix+name)
 	} else if !e.has(URL) {
-		e.fault(URL, variable, "is not set, though "+myScope+" (repo, org or enterprise; repo unless set) calls for it; set it, or "+string(URL))
+		e.fault(URL, variable, "is not set, though RUNNER_SCOPE (repo, org or enterprise; repo unless set) calls for it; set it, or "+string(URL))
 	}
 
-	apiHost, apiPath := bareHost(e.get(myAPIHost)), e.get(myAPIPath)
-	if apiHost == "" && apiPath == "" && e.get(myHost) == "" {
+	apiHost, apiPath := bareHost(e.get("GITHUB_API_HOST")), e.get("GITHUB_API_PATH")
+	if apiHost == "" && apiPath == "" && e.get("GITHUB_HOST") == "" {
 		return
 	}
-	variable = myAPIHost
+	variable = "GITHUB_API_HOST"
 	if apiHost == "" {
-		variable, apiHost = myHost, host
+		variable, apiHost = "GITHUB_HOST", host
 		if bare := strings.TrimPrefix(host, "www."); bare == "github.com" || strings.HasSuffix(bare, ".ghe.com") {
 			apiHost = "api." + bare
 		}
@@ -123,12 +99,12 @@ func adaptMyoung34Target(e *environment) {
 }
 
 func adaptMyoung34Credentials(e *environment) {
-	e.AppAccount = e.get(myAppLogin)
-	e.Hidden = append(e.Hidden, myPAT, myAppID, myAppKey)
-	if token := cmp.Or(e.Sources[PAT], e.Sources[Token]); e.Sources[AppID] == myAppID && token != "" {
-		e.fault(AppID, myAppID, "and "+token+" are both set; keep one of them")
+	e.AppAccount = e.get("APP_LOGIN")
+	e.Hidden = append(e.Hidden, "ACCESS_TOKEN", "APP_ID", "APP_PRIVATE_KEY")
+	if token := cmp.Or(e.Sources[PAT], e.Sources[Token]); e.Sources[AppID] == "APP_ID" && token != "" {
+		e.fault(AppID, "APP_ID", "and "+token+" are both set; keep one of them")
 	}
-	if !isTrue(e.get(myUnset)) {
+	if !isTrue(e.get("UNSET_CONFIG_VARS")) {
 		return
 	}
 	for _, row := range myoung34().Variables {
@@ -140,24 +116,24 @@ func adaptMyoung34Credentials(e *environment) {
 }
 
 func adaptMyoung34Runner(e *environment) {
-	e.BackupDir = e.get(myFilesDir)
+	e.BackupDir = e.get("CONFIGURED_ACTIONS_RUNNER_FILES_DIR")
 	if e.BackupDir != "" && !e.has(Deregister) {
-		e.fault(Deregister, myFilesDir, "would keep a registration that every stop removes; set "+myKeep+"=true")
+		e.fault(Deregister, "CONFIGURED_ACTIONS_RUNNER_FILES_DIR", "would keep a registration that every stop removes; set DISABLE_AUTOMATIC_DEREGISTRATION=true")
 	}
 	e.DefaultName = myoung34Name(e)
-	e.offer(Labels, myLabels, "default")
+	e.offer(Labels, "LABELS", "default")
 	if !e.has(WorkDir) {
-		e.WorkRoot = cmp.Or(foreignValue(e, myWorkRoot, "", parseText), "/_work")
+		e.WorkRoot = cmp.Or(foreignValue(e, "RUNNER_WORKDIR_ROOT", "", parseText), "/_work")
 	}
-	e.StopAfterSettings = isTrue(e.get(myDebugOnly))
+	e.StopAfterSettings = isTrue(e.get("DEBUG_ONLY"))
 }
 
 func myoung34Name(e *environment) string {
-	prefix, suffix := cmp.Or(e.get(myNamePrefix), "github-runner"), rand.Text()[:13]
-	if random := e.get(myRandomSuffix); random != "" && !isTrue(random) {
+	prefix, suffix := cmp.Or(e.get("RUNNER_NAME_PREFIX"), "github-runner"), rand.Text()[:13]
+	if random := e.get("RANDOM_RUNNER_SUFFIX"); random != "" && !isTrue(random) {
 		suffix, _ = os.Hostname()
 		// Here alone an empty value differs from none.
-		if _, isSet := e.raw[myNamePrefix]; e.get(myNamePrefix) == "" && isSet {
+		if _, isSet := e.raw["RUNNER_NAME_PREFIX"]; e.get("RUNNER_NAME_PREFIX") == "" && isSet {
 			return suffix
 		}
 	}
@@ -165,12 +141,12 @@ func myoung34Name(e *environment) string {
 }
 
 func adaptMyoung34User(e *environment) {
-	e.offer(AllowRoot, myAsRoot, "true")
-	switch asRoot, isRoot := e.get(myAsRoot), os.Geteuid() == 0; {
+	e.offer(AllowRoot, "RUN_AS_ROOT", "true")
+	switch asRoot, isRoot := e.get("RUN_AS_ROOT"), os.Geteuid() == 0; {
 	case isTrue(asRoot) && !isRoot:
-		e.warn("%s is ignored: runner-init never gains privilege, so start the container as user 0", myAsRoot)
+		e.warn("%s is ignored: runner-init never gains privilege, so start the container as user 0", "RUN_AS_ROOT")
 	case asRoot != "" && !isTrue(asRoot) && isRoot:
-		e.offer(User, myAsRoot, "runner")
+		e.offer(User, "RUN_AS_ROOT", "runner")
 		e.FixOwners = true
 		var socket syscall.Stat_t
 		if syscall.Stat(dockerSocket, &socket) == nil {

@@ -5,37 +5,29 @@ import (
 	"strings"
 )
 
-const (
-	officialDeprecated = "ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE"
-	officialDockerWait = "RUNNER_WAIT_FOR_DOCKER_IN_SECONDS"
-	officialUpdateCAs  = "RUNNER_UPDATE_CA_CERTS"
-	officialUserAgent  = "GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT"
-)
-
 func official() Family {
 	return Family{
 		Title:   "The official image and ARC scale sets",
 		Applies: "Always.",
 		Variables: []Foreign{
-			honoured("Waits this long for Docker before registering, then warns and goes on.", officialDockerWait),
-			honoured("Runs update-ca-certificates or update-ca-trust first, through sudo unless root. A failure only warns.", officialUpdateCAs),
-			honoured("version_deprecated exits 7, which makes ARC retire the scale set.", officialDeprecated),
-			honoured("With ARC's value and a supplied JIT config, registration_lost exits 0 once the runner has listened, so that ARC replaces it at once.", officialUserAgent),
+			honoured("Waits this long for Docker before registering, then warns and goes on.", "RUNNER_WAIT_FOR_DOCKER_IN_SECONDS"),
+			honoured("Runs update-ca-certificates or update-ca-trust first, through sudo unless root. A failure only warns.", "RUNNER_UPDATE_CA_CERTS"),
+			honoured("version_deprecated exits 7, which makes ARC retire the scale set.", "ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE"),
+			honoured("With ARC's value and a supplied JIT config, registration_lost exits 0 once the runner has listened, so that ARC replaces it at once.", "GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT"),
 			honoured("Signals are always handled.", "RUNNER_MANUALLY_TRAP_SIG"),
 		},
-		applies: func(*environment) bool { return true },
-		adapt:   adaptOfficial,
+		adapt: adaptOfficial,
 	}
 }
 
 func adaptOfficial(e *environment) {
-	e.DockerWait = foreignValue(e, officialDockerWait, 0, parseSeconds)
-	e.UpdateCAs = e.get(officialUpdateCAs) != ""
+	e.DockerWait = foreignValue(e, "RUNNER_WAIT_FOR_DOCKER_IN_SECONDS", 0, parseSeconds)
+	e.UpdateCAs = e.get("RUNNER_UPDATE_CA_CERTS") != ""
 	// These are the values that the listener itself takes for true.
-	if slices.Contains([]string{"1", "true", "$true"}, strings.ToLower(e.get(officialDeprecated))) {
+	if slices.Contains([]string{"1", "true", "$true"}, strings.ToLower(e.get("ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE"))) {
 		e.DeprecatedCode = new(7)
 	}
-	if strings.HasPrefix(e.get(officialUserAgent), "actions-runner-controller/") {
+	if strings.HasPrefix(e.get("GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT"), "actions-runner-controller/") {
 		e.LostCode = new(0)
 	}
 }

@@ -157,24 +157,21 @@ func parseListenAddress(text string) (string, error) {
 	return address, nil
 }
 
-func parseChoice[T any](text, want string, choices map[string]T) (T, error) {
-	choice, ok := choices[strings.ToLower(text)]
-	if !ok {
-		return choice, wrong(text, want)
+// oneOf returns a parser for a word from a list, in any letter case.
+func oneOf[T any](want string, choices map[string]T) func(string) (T, error) {
+	return func(text string) (T, error) {
+		choice, ok := choices[strings.ToLower(text)]
+		if !ok {
+			return choice, wrong(text, want)
+		}
+		return choice, nil
 	}
-	return choice, nil
-}
-
-func parseMethod(text string) (string, error) {
-	return parseChoice(text, "auto, jit or configure", map[string]string{"auto": "", "jit": "jit", "configure": "configure"})
-}
-
-func parseIsJSON(text string) (bool, error) {
-	return parseChoice(text, "text or json", map[string]bool{"text": false, "json": true})
 }
 
 func parseLevel(text string) (hclog.Level, error) {
-	return parseChoice(text, "trace, debug, info, warn or error", map[string]hclog.Level{
-		"trace": hclog.Trace, "debug": hclog.Debug, "info": hclog.Info, "warn": hclog.Warn, "warning": hclog.Warn, "error": hclog.Error,
-	})
+	level := hclog.LevelFromString(strings.TrimSuffix(strings.ToLower(text), "ing"))
+	if level == hclog.NoLevel || level == hclog.Off {
+		return level, wrong(text, "trace, debug, info, warn or error")
+	}
+	return level, nil
 }

@@ -10,7 +10,6 @@ const (
 	JITConfig       Name = "ACTIONS_RUNNER_INPUT_JITCONFIG"
 	AppID           Name = "GITHUB_APP_ID"
 	AppKey          Name = "GITHUB_APP_PRIVATE_KEY"
-	InstallationID  Name = "GITHUB_APP_INSTALLATION_ID"
 	PAT             Name = "GITHUB_PAT"
 	Token           Name = "RUNNER_TOKEN"
 	RunnerName      Name = "RUNNER_NAME"
@@ -33,11 +32,7 @@ const (
 	MaxRestarts     Name = "RUNNER_INIT_MAX_RESTARTS"
 	Deregister      Name = "RUNNER_INIT_DEREGISTER"
 	HealthAddr      Name = "RUNNER_INIT_HEALTH_ADDR"
-	LogFormat       Name = "RUNNER_INIT_LOG_FORMAT"
-	LogLevel        Name = "RUNNER_INIT_LOG_LEVEL"
-	TerminationLog  Name = "RUNNER_INIT_TERMINATION_LOG"
 	User            Name = "RUNNER_INIT_USER"
-	HooksDir        Name = "RUNNER_INIT_HOOKS_DIR"
 	MinFreeDisk     Name = "RUNNER_INIT_MIN_FREE_DISK"
 	CAFile          Name = "RUNNER_INIT_CA_FILE"
 )
@@ -86,7 +81,7 @@ func table(v *Values) []Setting {
 		{Name: AppID, store: into(&v.AppID, parseAppID), Meaning: "A GitHub App's numeric id or client id."},
 		{Name: AppKey, secret: &v.AppKey, Meaning: "The App's private key, in PEM."},
 		{
-			Name: InstallationID, Otherwise: "looked up", store: into(&v.InstallationID, parseID),
+			Name: "GITHUB_APP_INSTALLATION_ID", Otherwise: "looked up", store: into(&v.InstallationID, parseID),
 			Meaning: "The App's installation. Setting it saves a call at each start.",
 		},
 		{Name: PAT, secret: &v.PAT, Meaning: "A personal access token."},
@@ -132,7 +127,7 @@ func table(v *Values) []Setting {
 			Meaning: "Let jobs run as root.",
 		},
 		{
-			Name: Method, Default: "auto", store: into(&v.Method, parseMethod),
+			Name: Method, Default: "auto", store: into(&v.Method, oneOf("auto, jit or configure", map[string]string{"auto": "", "jit": "jit", "configure": "configure"})),
 			Meaning: "jit or configure forces that way of registering. jit makes the runner ephemeral.",
 		},
 		{
@@ -171,13 +166,13 @@ func table(v *Values) []Setting {
 			Name: HealthAddr, Default: ":9477", store: into(&v.HealthAddr, orOff(parseListenAddress)),
 			Meaning: "Where to serve the endpoints, or off. A default port that is taken draws a warning; one that you set is fatal.",
 		},
-		{Name: LogFormat, Default: "text", store: into(&v.LogJSON, parseIsJSON), Meaning: "text or json."},
+		{Name: "RUNNER_INIT_LOG_FORMAT", Default: "text", store: into(&v.LogJSON, oneOf("text or json", map[string]bool{"text": false, "json": true})), Meaning: "text or json."},
 		{
-			Name: LogLevel, Default: "info", store: into(&v.LogLevel, parseLevel),
+			Name: "RUNNER_INIT_LOG_LEVEL", Default: "info", store: into(&v.LogLevel, parseLevel),
 			Meaning: "trace, debug, info, warn or error. debug shows the output of configure.",
 		},
 		{
-			Name: TerminationLog, Otherwise: kubernetesTerminationLog + ", if it exists", store: into(&v.TerminationLog, parseText),
+			Name: "RUNNER_INIT_TERMINATION_LOG", Otherwise: kubernetesTerminationLog + ", if it exists", store: into(&v.TerminationLog, parseText),
 			Meaning: "The file that gets the exit's one-line message.",
 		},
 		{
@@ -185,7 +180,7 @@ func table(v *Values) []Setting {
 			Meaning: "When started as root, run the runner as this user, a name or uid[:gid], so that jobs cannot read root's secret files.",
 		},
 		{
-			Name: HooksDir, Default: "/etc/runner-init", store: into(&v.HooksDir, parseText),
+			Name: "RUNNER_INIT_HOOKS_DIR", Default: "/etc/runner-init", store: into(&v.HooksDir, parseText),
 			Meaning: "Holds pre-start.d and post-stop.d, whose executables run in name order.",
 		},
 		{
