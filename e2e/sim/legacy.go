@@ -41,9 +41,8 @@ func challenge(w http.ResponseWriter) {
 
 // legacyException answers with an exception that the client throws in turn.
 func legacyException(status int, name, message string) answer {
-	refusal := wire.Refusal{
-		TypeKey: name, TypeName: "GitHub.DistributedTask.WebApi." + name + ", GitHub.DistributedTask.WebApi", Message: message,
-	}
+	const namespace = "Microsoft.TeamFoundation.DistributedTask.WebApi"
+	refusal := wire.Refusal{TypeKey: name, TypeName: namespace + "." + name + ", " + namespace, Message: message}
 	if name == wire.LegacyExceptions[wire.VersionTooOld] {
 		refusal.ErrorCode = 1 // tells it from any other denial
 	}
@@ -142,5 +141,5 @@ func (g *GitHub) PushConfig(id int64) {
 func (g *GitHub) refreshedConfig(c listenerCall) answer {
 	identity := g.identity(c.runner)
 	identity.Legacy = false
-	return success(http.StatusOK, identity.ConfiguredFiles()[wire.RunnerFile][len(wire.BOM):])
+	return success(http.StatusOK, wire.RefreshedConfig{Count: 1, File: identity.ConfiguredFiles()[wire.RunnerFile][len(wire.BOM):]})
 }

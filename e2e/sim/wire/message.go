@@ -54,6 +54,12 @@ type ConfigRefresh struct {
 	URL         string `json:"configRefreshURL"`
 }
 
+// RefreshedConfig holds the new .runner. The legacy client takes any string for a list, and so wants this form.
+type RefreshedConfig struct {
+	Count int    `json:"count"`
+	File  []byte `json:"value"`
+}
+
 // Migration sends one poll of a legacy session on to the broker.
 type Migration struct {
 	BrokerURL string `json:"brokerBaseUrl"`

@@ -212,7 +212,7 @@ func (l *listener) refreshConfig() {
 	address := fmt.Sprintf("%sagents/%s/refreshconfig/runner", l.ServiceURL+wire.TasksPath, l.settings.AgentID)
 	current, _ := os.ReadFile(l.path(wire.RunnerFile)) // the simulator does not read it
 	got := l.traced(l.shutdown, l.log, l.request(http.MethodPost, address, wire.Encode(base64.StdEncoding.EncodeToString(current))))
-	if !got.ok() || os.WriteFile(l.path(wire.RunnerFile+migrated), append([]byte(wire.BOM), parse[[]byte](got.body)...), 0o644) != nil {
+	if !got.ok() || os.WriteFile(l.path(wire.RunnerFile+migrated), append([]byte(wire.BOM), parse[wire.RefreshedConfig](got.body).File...), 0o644) != nil {
 		l.log(failure, "RunnerConfigUpdater", "Failed to refresh runner runner config with service.")
 	}
 	l.log(info, "Runner", "Runner configuration was updated. Session restart has been scheduled")

@@ -1,0 +1,15 @@
+.PHONY: conformance
+
+# From the package's own folder, go test shows what a passing test prints.
+conformance_test = RUNNER_INIT_TEST_BINARY=$(CURDIR)/bin/runner-init go test -C e2e/conformance -count 1 -timeout 1h \
+	$(if $(RUNNER_DIST),-dist '$(abspath $(RUNNER_DIST))')
+
+define conformance_needs
+make conformance needs a real runner, and root for a PID namespace. Unpack a Linux release from
+https://github.com/actions/runner/releases into a folder, and as root run: make conformance RUNNER_DIST=FOLDER
+endef
+
+conformance: build ## Compare runner-init with run.sh around the runner in RUNNER_DIST (ROWS='legacy|stop-.*' picks some)
+	$(if $(and $(RUNNER_DIST),$(wildcard $(RUNNER_DIST)/bin/Runner.Listener),$(filter 0,$(shell id -u))),,$(error $(conformance_needs)))
+	$(conformance_test) -parallel $(or $(PARALLEL),8) -run 'TestConformance/^($(or $(ROWS),.*))$$'
+
