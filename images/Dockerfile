@@ -2,6 +2,7 @@
 #
 #   runner  the official runner image, started by runner-init (the default)
 #   root    the same as uid 0, in place of myoung34/github-runner
+#   dind    runner, with a Docker daemon of its own; the container must be privileged
 #   binary  runner-init alone, for COPY --from and for init containers
 
 ARG BASE=ghcr.io/actions/actions-runner:latest
@@ -26,27 +27,45 @@ ENTRYPOINT ["/runner-init"]
 FROM $BASE AS supervised
 USER 0
 # ARC gives the Docker socket to one of three groups, and other images' manifests expect these paths.
+# The official sudoers has no line for root, whose jobs call sudo like any others.
 RUN set -e; \
     for gid in 121 123 1001; do \
         getent group "$gid" >/dev/null || groupadd --gid "$gid" "docker-$gid"; \
         usermod --append --groups "$gid" runner; \
     done; \
     install -d -o runner -g 0 -m 0775 /_work /runner /opt/hostedtoolcache; \
-    ln -s /home/runner /actions-runner
+    ln -s /home/runner /actions-runner; \
+    [ ! -f /etc/sudoers ] || echo 'root ALL=(ALL:ALL) NOPASSWD:ALL' >>/etc/sudoers
+# Where "pip install --user" puts programs, as in legacy ARC's image.
+ENV PATH=$PATH:/home/runner/.local/bin
 # The kernel hides the environment of a program that its user cannot read. An exec probe
 # is given every credential in the container, and a job could otherwise find them there.
 COPY --from=build --chmod=0711 /runner-init /usr/local/bin/runner-init
 # The commands that manifests name for ARC scale sets, legacy ARC and myoung34.
 COPY --chmod=0755 --chown=runner images/run.sh /home/runner/run.sh
-COPY --chmod=0755 images/run.sh /usr/local/bin/entrypoint.sh
-COPY --chmod=0755 images/run.sh /entrypoint.sh
+COPY --chmod=0755 images/entrypoint*.sh /usr/local/bin/
+COPY --chmod=0755 images/entrypoint.sh /entrypoint.sh
 EXPOSE 9477
 HEALTHCHECK --interval=10s --timeout=5s --start-period=5m CMD ["/usr/local/bin/runner-init", "probe", "ready"]
 ENTRYPOINT ["/usr/local/bin/runner-init"]
 
-FROM supervised AS root
-ENV AGENT_TOOLSDIRECTORY=/opt/hostedtoolcache
+# The official image has dockerd, containerd and runc, but not the iptables that they need.
+FROM supervised AS with-iptables
+RUN apt-get update && \
+    apt-get install --yes --no-install-recommends iptables && \
+    apt-get clean && rm -rf /var/lib/apt/lists/*
+
+FROM with-iptables AS root
+# As in myoung34's image, jobs have a UTF-8 locale, and keep their proxy through sudo.
+ENV AGENT_TOOLSDIRECTORY=/opt/hostedtoolcache LANG=C.UTF-8
+RUN echo 'Defaults env_keep += "HTTP_PROXY HTTPS_PROXY NO_PROXY http_proxy https_proxy no_proxy"' >>/etc/sudoers
 WORKDIR /actions-runner
+
+FROM with-iptables AS dind
+ENV RUNNER_INIT_DOCKER=true
+# The daemon's overlay file systems cannot lie on the container's own.
+VOLUME /var/lib/docker
+USER 1001
 
 FROM supervised AS runner
 # A number, because Kubernetes cannot check runAsNonRoot against a name.

@@ -22,7 +22,7 @@ import (
 	"github.com/runner-init/runner-init/e2e/sim"
 )
 
-// The images that build-images makes.
+// The images that e2e/images/build makes.
 const (
 	baseImage   = "localhost/runner-init-e2e:base" // the stand-in runner, without runner-init
 	runnerImage = "localhost/runner-init-e2e:runner"

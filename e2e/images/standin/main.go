@@ -1,5 +1,3 @@
-//go:build k8s
-
 // Standin lays out the stand-in runner in DIR/home, for the Dockerfile beside it.
 package main
 
