@@ -1,4 +1,4 @@
-.PHONY: check-deploy e2e-k8s
+.PHONY: check-deploy e2e-k8s e2e-arc
 
 check-deploy: ## Check the chart, the alert rules and the Compose file (needs helm, promtool, docker-compose)
 	go test -tags k8s -count=1 ./deploy
@@ -8,3 +8,6 @@ check-deploy: ## Check the chart, the alert rules and the Compose file (needs he
 
 e2e-k8s: ## Test the images and the chart on a throwaway Kubernetes node (needs root)
 	e2e/k8s/run
+
+e2e-arc: ## Compare runner-init with run.sh under the real ARC (needs root, ARC_IMAGE, ARC_CHARTS and RUNNER_DIST)
+	e2e/k8s/run arc

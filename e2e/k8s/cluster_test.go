@@ -28,6 +28,8 @@ const (
 	runnerImage = "localhost/runner-init-e2e:runner"
 	rootImage   = "localhost/runner-init-e2e:root"
 	binaryImage = "localhost/runner-init-e2e:binary"
+	stockImage  = "localhost/runner-init-e2e:stock" // the real runner, without runner-init
+	realImage   = "localhost/runner-init-e2e:real"
 )
 
 // podSecurity is the Pod Security Standard that a namespace enforces.
@@ -57,8 +59,14 @@ type cluster struct {
 
 func newCluster(t *testing.T, level podSecurity) *cluster {
 	t.Helper()
+	return newClusterWith(t, level, sim.Options{})
+}
+
+func newClusterWith(t *testing.T, level podSecurity, github sim.Options) *cluster {
+	t.Helper()
+	github.Addr = net.JoinHostPort(os.Getenv("E2E_HOST_IP"), "0")
 	c := &cluster{
-		Rig:       harness.NewWith(t, sim.Options{Addr: net.JoinHostPort(os.Getenv("E2E_HOST_IP"), "0")}),
+		Rig:       harness.NewWith(t, github),
 		t:         t,
 		namespace: "runner-init-e2e-" + strings.ToLower(rand.Text()[:8]),
 	}

@@ -4,8 +4,10 @@ package k8s_test
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -32,8 +34,9 @@ type containerStatus struct {
 }
 
 type termination struct {
-	ExitCode int
-	Message  string
+	ExitCode    int
+	Message     string
+	ContainerID string
 }
 
 func (p pod) ready() bool {
@@ -107,4 +110,47 @@ func (c *cluster) wantTermination(got termination, code int, reason, cause strin
 	if got.ExitCode != code || !strings.HasPrefix(got.Message, reason+":") || !strings.Contains(got.Message, cause) {
 		c.t.Errorf("the container ended with %d %q, want %d with the reason %s and %q", got.ExitCode, got.Message, code, reason, cause)
 	}
+}
+
+// exits follows the namespace's pods, to see containers end that a controller deletes a moment later.
+type exits struct {
+	mu    sync.Mutex
+	byPod map[string]termination
+}
+
+func (c *cluster) watchExits() *exits {
+	c.t.Helper()
+	watch := c.command(c.t.Context(), "kubectl", "get", "pods", "--watch", "--output=json")
+	stream, err := watch.StdoutPipe()
+	if err == nil {
+		err = watch.Start()
+	}
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	c.t.Cleanup(func() { _ = watch.Wait() }) // The end of the test kills it.
+
+	e := &exits{byPod: map[string]termination{}}
+	go func() {
+		for changes := json.NewDecoder(stream); ; {
+			var p pod
+			if changes.Decode(&p) != nil {
+				return
+			}
+			e.mu.Lock()
+			// The kubelet reports a container that it never started as terminated too, but with no id.
+			if _, seen := e.byPod[p.Metadata.Name]; !seen && p.runner().State.Terminated.ContainerID != "" {
+				e.byPod[p.Metadata.Name] = p.runner().State.Terminated
+			}
+			e.mu.Unlock()
+		}
+	}()
+	return e
+}
+
+// all returns how the runner container first ended, for each pod in which it has.
+func (e *exits) all() map[string]termination {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return maps.Clone(e.byPod)
 }

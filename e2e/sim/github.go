@@ -108,6 +108,9 @@ type GitHub struct {
 	update       *Update
 	deprecated   map[string]time.Time
 
+	scaleSet       *scaleSet // nil until ARC has made one
+	killNextConfig bool
+
 	processes []*process // index is ID-1
 	scripts   rules[Process, Behaviour]
 }

@@ -117,6 +117,9 @@ func (g *GitHub) addAgent(r *request, s *scope) answer {
 
 func (g *GitHub) deleteAgent(r *request, s *scope) answer {
 	found := g.runnerInPath(r, s)
+	if found == nil && REST(*r.call) {
+		return noContent() // ARC removes every runner, also one that its job has ended
+	}
 	if found != nil && found.Busy {
 		return legacyException(http.StatusBadRequest, "TaskAgentJobStillRunningException",
 			fmt.Sprintf("Runner %q is still running a job", found.Name))

@@ -100,6 +100,7 @@ func (g *GitHub) serviceRoutes() *http.ServeMux {
 	g.routeBroker(route)
 	g.routeRunService(route)
 	g.routeLegacy(route)
+	g.routeScaleSets(route)
 	return mux
 }
 

@@ -15,7 +15,7 @@ import (
 )
 
 // unsignedJWT starts the tokens that the runner parses. It checks no signature, so random text may follow.
-var unsignedJWT = base64.RawURLEncoding.EncodeToString([]byte(`{"typ":"JWT","alg":"None"}`)) + "." +
+var unsignedJWT = base64.RawURLEncoding.EncodeToString([]byte(`{"typ":"JWT","alg":"none"}`)) + "." +
 	base64.RawURLEncoding.EncodeToString([]byte(`{"iss":"sim","aud":"sim","nbf":0,"exp":4070908800}`)) + "."
 
 // session is one listener's hold on a runner.
