@@ -24,9 +24,12 @@ func (f *Feed) Publish(status Status) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.latest = status
-	f.disconnect(func(follower chan *Status) bool { return len(follower) == maxBacklog })
 	for _, follower := range f.followers {
-		follower <- &status
+		select {
+		case follower <- &status:
+		default:
+			f.disconnect(follower)
+		}
 	}
 }
 
@@ -41,10 +44,20 @@ func (f *Feed) Latest() Status {
 func (f *Feed) Handler(status func() Status) http.Handler { return routes(status, f.follow) }
 
 func (f *Feed) follow(ctx context.Context) iter.Seq[Status] {
+	follower := make(chan *Status, maxBacklog)
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	context.AfterFunc(ctx, func() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		f.disconnect(follower)
+	})
+	if len(f.followers) == maxFollowers {
+		f.disconnect(f.followers[0])
+	}
+	follower <- new(f.latest)
+	f.followers = append(f.followers, follower)
 	return func(yield func(Status) bool) {
-		follower := f.join()
-		defer f.leave(follower)
-		defer context.AfterFunc(ctx, func() { f.leave(follower) })()
 		for status := range follower {
 			if !yield(*status) {
 				return
@@ -53,32 +66,10 @@ func (f *Feed) follow(ctx context.Context) iter.Seq[Status] {
 	}
 }
 
-func (f *Feed) join() chan *Status {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if len(f.followers) == maxFollowers {
-		oldest := f.followers[0]
-		f.disconnect(func(follower chan *Status) bool { return follower == oldest })
-	}
-	follower := make(chan *Status, maxBacklog)
-	follower <- new(f.latest)
-	f.followers = append(f.followers, follower)
-	return follower
-}
-
-func (f *Feed) leave(leaver chan *Status) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.disconnect(func(follower chan *Status) bool { return follower == leaver })
-}
-
-// disconnect closes and forgets the chosen followers. The caller holds the lock.
-func (f *Feed) disconnect(chosen func(chan *Status) bool) {
-	f.followers = slices.DeleteFunc(f.followers, func(follower chan *Status) bool {
-		if !chosen(follower) {
-			return false
-		}
+// disconnect closes and forgets a follower, unless that is done. The caller holds the lock.
+func (f *Feed) disconnect(follower chan *Status) {
+	if i := slices.Index(f.followers, follower); i >= 0 {
 		close(follower)
-		return true
-	})
+		f.followers = slices.Concat(f.followers[:i], f.followers[i+1:]) // A copy, since Publish may be ranging over it.
+	}
 }

@@ -45,7 +45,9 @@ func (l *loop) work(ctx context.Context, action lifecycle.Action) lifecycle.Even
 	case lifecycle.Register:
 		return l.register(ctx)
 	case lifecycle.Launch:
-		return l.launch(a)
+		if failure := l.launch(a); failure != nil {
+			return lifecycle.LaunchFailed{Failure: failure}
+		}
 	case lifecycle.AwaitUpdate:
 		l.restoreStartScript()
 		return lifecycle.UpdateInstalled{Version: l.plan.Listener.AwaitUpdate(ctx)}
@@ -64,9 +66,8 @@ func (l *loop) work(ctx context.Context, action lifecycle.Action) lifecycle.Even
 	case lifecycle.RunPostStop:
 		l.runPostStop(ctx, l.errorFor(a.Outcome))
 		return lifecycle.Finished{}
-	default:
-		return nil
 	}
+	return nil // A listener reports its own start.
 }
 
 func (l *loop) register(ctx context.Context) lifecycle.Registered {
@@ -83,22 +84,18 @@ func (l *loop) register(ctx context.Context) lifecycle.Registered {
 	}
 }
 
-// launch returns nil for a success, which the listener reports as its first event.
-func (l *loop) launch(a lifecycle.Launch) lifecycle.Event {
+func (l *loop) launch(a lifecycle.Launch) *lifecycle.Outcome {
 	if previous := l.listener.Swap(nil); previous != nil {
 		l.background.Go(previous.Close)
 		l.restoreStartScript()
 	}
-	failed := func(reason lifecycle.Reason, advice string, err error) lifecycle.Event {
-		return lifecycle.LaunchFailed{Failure: lifecycle.Failure(reason, advice, "cannot start the listener: %w", err)}
-	}
 	found, err := registration.Verify(l.config.Home)
 	if err != nil {
-		return lifecycle.LaunchFailed{Failure: l.config.explain(err)}
+		return l.config.explain(err)
 	}
 	if found.ID != a.RunnerID {
-		return lifecycle.LaunchFailed{Failure: lifecycle.Failure(lifecycle.RunnerConfigInvalid, "Keep jobs and other runners from writing to the runner's home",
-			"the files in %s name runner %d, and no longer %d", l.config.Home, found.ID, a.RunnerID)}
+		return lifecycle.Failure(lifecycle.RunnerConfigInvalid, "Keep jobs and other runners from writing to the runner's home",
+			"the files in %s name runner %d, and no longer %d", l.config.Home, found.ID, a.RunnerID)
 	}
 	listener, err := l.plan.Listener.Start(runner.Launch{
 		Once:           a.Once,
@@ -110,9 +107,10 @@ func (l *loop) launch(a lifecycle.Launch) lifecycle.Event {
 	})
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOEXEC):
-		return failed(lifecycle.PreflightFailed, "Check that the runner is built for this architecture, that the image has glibc, and that its user may run it", err)
+		return lifecycle.Failure(lifecycle.PreflightFailed, "Check that the runner is built for this architecture, that the image has glibc, and that its user may run it",
+			"cannot start the listener: %w", err)
 	case err != nil:
-		return failed(lifecycle.ListenerFailed, "Check the container's limits on memory and processes, and its disk", err)
+		return lifecycle.Failure(lifecycle.ListenerFailed, "Check the container's limits on memory and processes, and its disk", "cannot start the listener: %w", err)
 	}
 	l.listener.Store(listener)
 	l.background.Go(func() { listener.Observe(l.life) })

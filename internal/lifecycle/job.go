@@ -72,7 +72,7 @@ func (e JobAcquired) apply(m *Machine) {
 	m.report(JobStarted{m.job.record})
 	switch {
 	case m.listener.state == terminating:
-		m.enter(terminating, cancelLimit)
+		m.enter(terminating)
 	case m.listener.takesJobs():
 		m.listener.fault = fault{} // Whatever we meant to end this listener for, it has proved us wrong.
 		if m.stop.kind == idleStop {
@@ -181,22 +181,7 @@ func (m *Machine) settle(e JobFinished) {
 	case m.servesOneJob():
 		m.expectExit(jobDone, "")
 	}
-	m.restartListenerDeadline()
-}
-
-// restartListenerDeadline gives the listener its time anew, since none counts during a job.
-func (m *Machine) restartListenerDeadline() {
-	switch state := m.listener.state; state {
-	case connecting, connected, heartbeatOverdue:
-		m.enter(connected, m.offlineLimit())
-	case downloading:
-		m.enter(state, downloadLimit)
-	case downloaded, exiting:
-		m.enter(state, exitLimit)
-	case terminating:
-		m.enter(state, terminateLimit)
-	case absent, killed:
-	}
+	m.enter(m.listener.state) // It gets its time anew, since none counts during a job.
 }
 
 // interruption is the outcome for a job that got no result.

@@ -73,7 +73,16 @@ func (l listener) takesJobs() bool {
 
 func (l listener) isTerminated() bool { return l.state == terminating || l.state == killed }
 
-func (m *Machine) enter(state listenerState, limit time.Duration) {
+// enter begins a state of the listener, and its time.
+func (m *Machine) enter(state listenerState) {
+	limit, ok := map[listenerState]time.Duration{
+		downloading: downloadLimit, downloaded: exitLimit, exiting: exitLimit, terminating: terminateLimit, killed: killLimit,
+	}[state]
+	if !ok {
+		limit = m.offlineLimit()
+	} else if state == terminating && m.job.isAcquired() {
+		limit = cancelLimit
+	}
 	m.listener.state, m.listener.deadline = state, m.now.Add(limit)
 }
 
@@ -108,7 +117,7 @@ func (m *Machine) onListenerTimeout() {
 	case downloaded:
 		m.warn("the self-update has failed, and the listener goes on as it was")
 		m.listener.heardAt = m.now
-		m.enter(connected, m.offlineLimit())
+		m.enter(connected)
 	case exiting:
 		m.terminate()
 	case terminating:
@@ -127,17 +136,15 @@ func (m *Machine) blame(kind faultKind, text string) {
 
 func (m *Machine) terminate() {
 	m.cancelTask()
-	if m.job.isAcquired() {
-		m.enter(terminating, cancelLimit)
-	} else {
+	if !m.job.isAcquired() {
 		m.job = job{}
-		m.enter(terminating, terminateLimit)
 	}
+	m.enter(terminating)
 	m.do(TerminateListener)
 }
 
 func (m *Machine) kill() {
-	m.enter(killed, killLimit)
+	m.enter(killed)
 	m.do(KillListener)
 }
 
@@ -150,7 +157,7 @@ func (e ListenerStarted) apply(m *Machine) {
 	}
 	conflictSince := m.listener.heardAt
 	m.listener = listener{heardAt: earliest(conflictSince, m.now)}
-	m.enter(connecting, m.offlineLimit())
+	m.enter(connecting)
 }
 
 // VersionPrinted has the runner's version.
@@ -163,7 +170,7 @@ type UpdateBegan struct{}
 
 func (e UpdateBegan) apply(m *Machine) {
 	if m.hasListener(e) && m.listener.isWatched() {
-		m.enter(downloading, downloadLimit)
+		m.enter(downloading)
 	}
 }
 
@@ -172,7 +179,7 @@ type UpdateEnded struct{}
 
 func (e UpdateEnded) apply(m *Machine) {
 	if m.hasListener(e) && m.listener.state == downloading {
-		m.enter(downloaded, exitLimit)
+		m.enter(downloaded)
 	}
 }
 
@@ -224,6 +231,6 @@ func (m *Machine) expectExit(kind faultKind, text string) {
 		m.job = job{}
 	}
 	if !m.listener.isTerminated() {
-		m.enter(exiting, exitLimit)
+		m.enter(exiting)
 	}
 }

@@ -164,10 +164,6 @@ func (m *Machine) do(action Action) { m.output.Actions = append(m.output.Actions
 
 func (m *Machine) report(change Change) { m.output.Changes = append(m.output.Changes, change) }
 
-func (m *Machine) note(format string, args ...any) {
-	m.report(Note{Text: fmt.Sprintf(format, args...)})
-}
+func (m *Machine) note(format string, args ...any) { m.report(Note(fmt.Sprintf(format, args...))) }
 
-func (m *Machine) warn(format string, args ...any) {
-	m.report(Note{Warning: true, Text: fmt.Sprintf(format, args...)})
-}
+func (m *Machine) warn(format string, args ...any) { m.report(Warning(fmt.Sprintf(format, args...))) }

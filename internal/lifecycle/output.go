@@ -89,10 +89,9 @@ type (
 	// Restarted is a recovery of the listener.
 	Restarted struct{ Cause RestartCause }
 	// Note is a line for the log.
-	Note struct {
-		Warning bool
-		Text    string
-	}
+	Note string
+	// Warning is a [Note] that an operator should see.
+	Warning string
 )
 
 func (StateChanged) isChange() {}
@@ -100,4 +99,5 @@ func (JobStarted) isChange()   {}
 func (JobEnded) isChange()     {}
 func (Restarted) isChange()    {}
 func (Note) isChange()         {}
+func (Warning) isChange()      {}
 func (Attempted) isChange()    {}

@@ -74,8 +74,8 @@ func (s *script) send(events ...Event) {
 		for _, change := range out.Changes {
 			if ended, ok := change.(JobEnded); ok {
 				s.ended = append(s.ended, ended.Job)
-			} else if note, ok := change.(Note); ok && strings.HasPrefix(note.Text, "internal error") {
-				s.Fatal(note.Text)
+			} else if note, ok := change.(Warning); ok && strings.HasPrefix(string(note), "internal error") {
+				s.Fatal(string(note))
 			}
 		}
 		s.actions = append(s.actions, out.Actions...)

@@ -70,7 +70,7 @@ func (m *Machine) onSilence() {
 		// whole container, all our deadlines are overdue through no fault of its own.
 		m.history.lastError = silence
 		l.heardAt = m.now.Add(-m.unreadyLimit())
-		m.enter(heartbeatOverdue, max(l.deadline.Sub(m.now), m.offlineLimit()-m.unreadyLimit()))
+		l.state, l.deadline = heartbeatOverdue, m.now.Add(max(l.deadline.Sub(m.now), m.offlineLimit()-m.unreadyLimit()))
 	case !m.isDue(m.giveUpAt()):
 		m.blame(frozen, "the listener is frozen: "+silence+", and it logs nothing")
 	case l.polls == pollsBlocked:
@@ -135,6 +135,6 @@ func (m *Machine) noteContact() {
 		l.polls = pollsNotSeen
 	}
 	if l.isWatched() {
-		m.enter(connected, m.offlineLimit())
+		m.enter(connected)
 	}
 }

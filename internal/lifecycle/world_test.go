@@ -203,8 +203,8 @@ func (w *world) send(event Event) {
 	for _, change := range out.Changes {
 		if _, ok := change.(JobEnded); ok {
 			w.settled++
-		} else if note, ok := change.(Note); ok && strings.HasPrefix(note.Text, "internal error") {
-			w.fatalf("%s: %+v", note.Text, w.machine)
+		} else if note, ok := change.(Warning); ok && strings.HasPrefix(string(note), "internal error") {
+			w.fatalf("%s: %+v", string(note), w.machine)
 		}
 	}
 	for _, action := range out.Actions {

@@ -28,11 +28,9 @@ func Log(log hclog.Logger) Subscriber {
 			}
 			log.Info("job ended", Fields("name", change.Job.Name, "result", string(change.Job.Result), "cause", string(change.Job.Cause))...)
 		case lifecycle.Note:
-			if change.Warning {
-				log.Warn(change.Text)
-			} else {
-				log.Info(change.Text)
-			}
+			log.Info(string(change))
+		case lifecycle.Warning:
+			log.Warn(string(change))
 		}
 	}
 }

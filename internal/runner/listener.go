@@ -98,10 +98,11 @@ func (l *Listener) Observe(ctx context.Context) {
 	l.launch.Emit(lifecycle.ListenerStarted{})
 
 	exits := make(chan proc.Exit)
+	var lastError string
 	go func() {
 		exit := l.process.Wait(ctx)
 		l.stdout.end()
-		l.stderr.end()
+		lastError = tidy.Line(l.stderr.end(), maxQuote)
 		exits <- exit
 	}()
 	for next := time.NewTimer(l.interval()); ; {
@@ -115,7 +116,7 @@ func (l *Listener) Observe(ctx context.Context) {
 			l.observer.look(now)
 			next.Reset(l.interval())
 		case exit := <-exits:
-			l.conclude(ctx, exit)
+			l.conclude(ctx, exit, lastError)
 			return
 		}
 	}
@@ -134,10 +135,10 @@ func (l *Listener) interval() time.Duration {
 	}
 }
 
-func (l *Listener) conclude(ctx context.Context, exit proc.Exit) {
+func (l *Listener) conclude(ctx context.Context, exit proc.Exit, lastError string) {
 	exited := lifecycle.ListenerExited{Kind: exitKind(exit), Text: "the listener " + exit.String()}
-	if last := tidy.Line(l.stderr.headline(), maxQuote); last != "" {
-		exited.Text += ": " + last
+	if lastError != "" {
+		exited.Text += ": " + lastError
 	}
 	inJob := l.observer.job != nil
 	l.observer.onExit(exited.Kind)

@@ -23,18 +23,13 @@ func (s *stream) Write(chunk []byte) (int, error) {
 	return s.next.Write(chunk)
 }
 
-// end deals with an unfinished last line.
-func (s *stream) end() {
+// end deals with an unfinished last line, and returns the last headline.
+func (s *stream) end() string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.lines.Flush()
 	if filter, ok := s.next.(*verboseFilter); ok {
 		filter.flush()
 	}
-}
-
-func (s *stream) headline() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	return string(s.lastHeadline)
 }

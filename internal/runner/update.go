@@ -6,8 +6,9 @@ import (
 	"os"
 	"time"
 
+	"github.com/fsnotify/fsnotify"
+
 	"github.com/runner-init/runner-init/internal/homefs"
-	"github.com/runner-init/runner-init/internal/watch"
 )
 
 const (
@@ -24,12 +25,25 @@ const updateLimit = 30 * time.Second
 func (i Installation) AwaitUpdate(ctx context.Context) (version string) {
 	waiting, cancel := context.WithTimeout(ctx, updateLimit)
 	defer cancel()
-	watch.Dir(waiting, i.Home.Path, func(string) bool {
-		_, err := os.Lstat(i.Home.Join(updateFlag))
-		return err != nil
-	})
+	var changes <-chan fsnotify.Event
+	if watcher, err := fsnotify.NewWatcher(); err == nil { // On crowded nodes inotify runs out, and the ticks remain.
+		defer func() { _ = watcher.Close() }()
+		changes, _ = watcher.Events, watcher.Add(i.Home.Path)
+	}
+	for ticks := time.Tick(time.Second); !i.has(updateFlag) && waiting.Err() == nil; {
+		select {
+		case <-changes:
+		case <-ticks:
+		case <-waiting.Done():
+		}
+	}
 	version, _ = i.Version(ctx)
 	return version
+}
+
+func (i Installation) has(name string) bool {
+	_, err := os.Stat(i.Home.Join(name))
+	return err == nil
 }
 
 // StartScript is a run.sh that starts runner-init. Manifests name that path as
