@@ -165,12 +165,7 @@ func (s *Supervisor) Status() health.Status {
 
 func cloneStatus(status health.Status) health.Status {
 	status.Runner.Labels = slices.Clone(status.Runner.Labels)
-	if status.Job != nil {
-		status.Job = new(*status.Job)
-	}
-	if status.LastJob != nil {
-		status.LastJob = new(*status.LastJob)
-	}
+	status.Job, status.LastJob = status.Job.Clone(), status.LastJob.Clone()
 	if status.Exit != nil {
 		status.Exit = new(*status.Exit)
 	}
