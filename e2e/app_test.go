@@ -107,3 +107,12 @@ func TestAppMintsOnlyOneMoreTokenAfterA401(t *testing.T) {
 	wantRejected(t, r, ephemeralWays["App"](r), "Bad credentials")
 	r.WantCalls(sim.To(sim.AccessToken), 2)
 }
+
+// octokit/auth-app.js#65
+func TestAppWaitsUntilItsNewTokenIsKnown(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.GitHub.Inject(sim.To(sim.GenerateJITConfig), 2, sim.Status(http.StatusUnauthorized, "Bad credentials"))
+	r.Start(ephemeralWays["App"](r)).AwaitReady()
+	r.WantCalls(sim.To(sim.AccessToken), 1)
+}

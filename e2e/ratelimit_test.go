@@ -167,3 +167,19 @@ func TestRateLimitHoldsForTheCleanUpAtAStop(t *testing.T) {
 	s.Stop()
 	wantQuiet(t, r.GitHub.Calls(sim.REST))
 }
+
+func TestRateLimitSurvivesARestart(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.GitHub.Inject(sim.REST, 1, sim.SecondaryLimit(http.StatusTooManyRequests, 10*time.Minute))
+	for _, cause := range []string{"429", "an earlier start"} {
+		s := r.Start(ephemeralPAT)
+		s.AwaitStatus("the rate limit", func(status harness.Status) bool { return strings.Contains(status.LastError, cause) })
+		s.Stop()
+	}
+	r.WantCalls(sim.REST, 1)
+
+	// Other credentials have a limit of their own.
+	r.GitHub.AddPAT("ghp_other", sim.FullAccess)
+	r.Start(ephemeralPAT.With(harness.Env{"GITHUB_PAT": "ghp_other"})).AwaitReady()
+}

@@ -42,7 +42,7 @@ func (r *Registrar) checkHome(calls func(found existing, reused bool) []Finding)
 		findings[0].Detail = fmt.Sprintf(reuseDetail, runner.Name, runner.ID)
 	}
 	for _, f := range calls(found, reused) {
-		f.Warning = f.Warning || reused && f.Err != nil && f.Err.Kind != Deprecated
+		f.Warning = f.Warning || reused && f.Err != nil && f.Err.Kind != Deprecated || refusesCredentials(f.Err) && r.canFallBackOn(found)
 		findings = append(findings, f)
 	}
 	return findings
@@ -96,7 +96,7 @@ func (p *apiProvider) check(ctx context.Context) []Finding {
 		if p.config.Name != "" && !reused {
 			findings = append(findings, p.checkName(ctx, found.settings.ID))
 		}
-		return append(findings, p.checkVersion(ctx)...)
+		return append(findings, p.checkVersion(ctx, reused)...)
 	})
 }
 
@@ -112,7 +112,7 @@ func (p *apiProvider) checkName(ctx context.Context, ownID int64) Finding {
 }
 
 // checkVersion says nothing where it cannot know: not every server has the call.
-func (p *apiProvider) checkVersion(ctx context.Context) []Finding {
+func (p *apiProvider) checkVersion(ctx context.Context, reused bool) []Finding {
 	version, err := p.listener.Version(ctx)
 	if err != nil {
 		return nil
@@ -120,12 +120,17 @@ func (p *apiProvider) checkVersion(ctx context.Context) []Finding {
 	ends, err := p.client.Deprecation(ctx, version)
 	if err != nil {
 		return nil
-	} else if ends.Runtime.IsZero() {
+	}
+	end, refusal := ends.Runtime, "refuses"
+	if !reused && !ends.Registration.IsZero() && (end.IsZero() || ends.Registration.Before(end)) {
+		end, refusal = ends.Registration, "refuses to register"
+	}
+	if end.IsZero() {
 		return []Finding{finding("version", nil, "GitHub has announced no end for runner %s", version)}
 	}
-	return []Finding{{Subject: "version", Warning: ends.Runtime.After(p.client.ServerTime()), Err: &Error{
+	return []Finding{{Subject: "version", Warning: end.After(p.client.ServerTime()), Err: &Error{
 		Kind:   Deprecated,
-		Err:    fmt.Errorf("GitHub refuses runner %s from %s on", version, ends.Runtime.Format(time.DateOnly)),
+		Err:    fmt.Errorf("GitHub %s runner %s from %s on", refusal, version, end.Format(time.DateOnly)),
 		Advice: adviceDeprecated,
 	}}}
 }

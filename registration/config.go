@@ -46,6 +46,9 @@ type Config struct {
 	// DefaultName is used without a Name, and is the host name unless set. It is
 	// cut if it is too long, and given a suffix if a live runner has it.
 	DefaultName string
+	// ReplaceBusy takes Name from an offline runner that still counts as busy, as
+	// one does for minutes after dying in a job. If it is alive after all, its job is lost.
+	ReplaceBusy bool
 	// Labels are added to self-hosted, the system and the architecture, unless NoDefaultLabels is set.
 	Labels          []string
 	NoDefaultLabels bool
@@ -60,14 +63,14 @@ type Config struct {
 
 	// RegisterTimeout bounds one registration with all its attempts. The default is 5 minutes.
 	RegisterTimeout time.Duration
-	// AttemptTimeout bounds one attempt, and a removal. The default is 1 minute.
+	// AttemptTimeout bounds one attempt, and a removal whose context has no deadline. The default is 1 minute.
 	AttemptTimeout time.Duration
 	// SettleTimeout is how long a cancelled registration still waits for a call
 	// that may be making a runner, so that it can be removed. The default is 3 seconds.
 	SettleTimeout time.Duration
 
-	// Env is the environment of the runner's commands, and names the proxies for
-	// API calls too. Nil is the environment of this process.
+	// Env is the environment of the runner's commands, and with the home's .env names
+	// the proxies for API calls too. Nil is the environment of this process.
 	Env []string
 	// User is who the runner's commands run as and its files belong to, as a name
 	// or uid[:gid]. Only root can set it.

@@ -74,20 +74,18 @@ func (r *Registrar) runConfigure(ctx context.Context, options runner.Options, to
 	if invalid == nil && (err == nil || ctx.Err() != nil) {
 		return settings, nil
 	}
-	if err != nil {
-		err = r.commandFailure(ctx, "configure", err)
-	} else {
-		err = &Error{
-			Kind:   Transient,
-			Err:    fmt.Errorf("configure exited with code 0 but left no valid registration: %w", invalid),
-			Advice: "Read the newest log in the runner's " + runner.DiagFolder + " folder",
-		}
-	}
 	// The command repeats a request whose reply was lost, so even a taken name may be its own doing.
-	if detail(err).Kind != Rejected {
+	if failure, failed := errors.AsType[*runner.CommandError](err); !failed || failure.Connected && failure.Fault != runner.FaultUnknownGroup {
 		r.ledger.mayHaveMade(r.name)
 	}
-	return identity.Settings{}, err
+	if err != nil {
+		return identity.Settings{}, r.commandFailure(ctx, "configure", err)
+	}
+	return identity.Settings{}, &Error{
+		Kind:   Transient,
+		Err:    fmt.Errorf("configure exited with code 0 but left no valid registration: %w", invalid),
+		Advice: "Read the newest log in the runner's " + runner.DiagFolder + " folder",
+	}
 }
 
 // commandFailure classifies a failure of "configure" or "remove".
@@ -113,6 +111,8 @@ func (r *Registrar) commandFailure(ctx context.Context, command string, err erro
 		return &Error{Kind: Rejected, Input: InputTarget, Err: err, Advice: "Check the address and the token"}
 	case runner.FaultDeprecated:
 		return &Error{Kind: Deprecated, Err: err, Advice: adviceDeprecated}
+	case runner.FaultUnsupported:
+		return &Error{Kind: Rejected, Input: InputTarget, Err: err, Advice: "Check that the address is the server's own, and ask its administrator about its version and its Actions settings"}
 	case runner.FaultLocal:
 		return &Error{Kind: LocalFault, Input: InputHome, Err: err, Advice: adviceHome}
 	default:

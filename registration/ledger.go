@@ -46,7 +46,7 @@ func claimOf(s identity.Settings, how origin) *claim {
 }
 
 func (l *ledger) adopt(s identity.Settings) {
-	l.current, l.latestID = claimOf(s, originReused), s.ID
+	l.current, l.inherited, l.latestID = claimOf(s, originReused), nil, s.ID
 }
 
 func (l *ledger) inherit(s identity.Settings) {

@@ -13,10 +13,12 @@ import (
 )
 
 const (
-	// maxNameTries allows for removing the name's holder, and then for a suffix.
+	// maxNameTries allows for removing the name's holder, and then for a suffix or a replacement.
 	maxNameTries = 3
 	// strayTimeout bounds what removing earlier runners can add to a registration.
 	strayTimeout = 2 * time.Second
+	// removalTry is when GitHub itself gives a request up. A hung one then leaves time for another.
+	removalTry = 10 * time.Second
 	// offline is GitHub's status for a runner without a session.
 	offline = "offline"
 )
@@ -26,6 +28,8 @@ type apiProvider struct {
 	*Registrar
 	// noJIT is set for a server that cannot make just-in-time configs.
 	noJIT bool
+	// replace makes the next try evict the holder of the name.
+	replace bool
 }
 
 func (p *apiProvider) register(ctx context.Context) (Runner, error) {
@@ -38,6 +42,7 @@ func (p *apiProvider) register(ctx context.Context) (Runner, error) {
 	if err != nil {
 		return Runner{}, err
 	}
+	p.wantUpdate.Store(false)
 	runner := p.registered(settings)
 
 	ctx, cancel := context.WithTimeout(ctx, strayTimeout)
@@ -48,14 +53,16 @@ func (p *apiProvider) register(ctx context.Context) (Runner, error) {
 	return runner, nil
 }
 
-// create makes a runner and leaves its files in the home. It never passes
-// --replace, since the API shows whether the name's holder is alive.
+// create makes a runner and leaves its files in the home.
 func (p *apiProvider) create(ctx context.Context) (identity.Settings, error) {
-	c := p.config
-	if !c.Ephemeral || c.Method == MethodConfigure || p.noJIT {
-		return p.configure(ctx, p.client.RegistrationToken, false)
+	c, replace := p.config, p.replace
+	p.replace = false
+	p.canAllowUpdate.Store(false)
+	if !c.Ephemeral || c.Method == MethodConfigure || p.noJIT || replace || p.wantUpdate.Load() {
+		return p.configure(ctx, p.client.RegistrationToken, replace)
 	}
 	settings, err := p.generate(ctx)
+	p.canAllowUpdate.Store(err == nil && c.Method == MethodAuto && !c.DisableUpdate)
 	if e := github.Detail(err); e.Status != http.StatusNotFound || e.Unsent || c.Method == MethodJIT {
 		return settings, err
 	}
@@ -108,7 +115,10 @@ func (p *apiProvider) freeName(ctx context.Context) error {
 	if holder != nil {
 		p.ledger.forget(unanswered(p.name)) // Nobody has the keys to a lost reply's runner, so it is never in use.
 	}
-	if p.config.Name != "" {
+	if p.replace = p.config.ReplaceBusy && p.config.Name != "" && p.config.Method != MethodJIT && holder.GetStatus() == offline; p.replace {
+		p.config.Logger.Warn("replacing the runner that has the name: it is offline, but "+held, "name", p.name)
+		return nil
+	} else if p.config.Name != "" {
 		return p.nameIsTaken(held)
 	}
 	taken := p.name
@@ -128,6 +138,8 @@ func (p *apiProvider) nameIsTaken(held string) *Error {
 // remove trusts only an id that GitHub gave us. One from a file may have been
 // planted by a job, so GitHub has to confirm that it goes with the name.
 func (p *apiProvider) remove(ctx context.Context, c claim) error {
+	ctx, cancel := context.WithTimeout(ctx, removalTry)
+	defer cancel()
 	if c.origin == originMade {
 		return p.deleteRunner(ctx, c.id)
 	}

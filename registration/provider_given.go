@@ -37,6 +37,7 @@ func (p jitProvider) register(ctx context.Context) (Runner, error) {
 	if err != nil {
 		return Runner{}, err
 	}
+	p.ledger.adopt(settings)
 	return runnerOf(settings), p.unpack(files)
 }
 

@@ -52,6 +52,7 @@ func (p tokenProvider) remove(ctx context.Context, c claim) error {
 	if err != nil {
 		return err
 	}
+	p.home.DropDamagedMigrations()
 	if err := p.listener.Remove(ctx, token, p.config.Logger); err != nil {
 		return github.AsRemoval(p.commandFailure(ctx, "remove", err))
 	}

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
-	"golang.org/x/net/http/httpproxy"
 
 	"github.com/runner-init/runner-init/internal/github"
 	"github.com/runner-init/runner-init/internal/homefs"
@@ -28,13 +28,21 @@ type Registrar struct {
 	client   *github.Client
 	provider provider
 
+	// mayRemain is the ledger's answer as of the last unlock.
+	mayRemain atomic.Bool
+	// canAllowUpdate is set while the runner is a just-in-time one that configure could have made.
+	// wantUpdate is set from [Registrar.AllowUpdate] until configure has made one.
+	canAllowUpdate, wantUpdate atomic.Bool
+
 	// turn is a lock that a context can give up on. It guards the home and the fields below.
 	turn chan struct{}
 	// name is the name to register: the configured one, or a default with a suffix.
 	name string
 	// lookedAtHome is set once the files that were there at the start have been considered.
 	lookedAtHome bool
-	ledger       ledger
+	// fallback is the registration that was there then, if it can serve when a new one is refused.
+	fallback *identity.Settings
+	ledger   ledger
 }
 
 // Attempt is the outcome of one try at registering.
@@ -66,34 +74,28 @@ func newRegistrar(config Config, owner *proc.User, extraCAs []byte, faults ...er
 	home, err := filepath.Abs(config.Home)
 	faults = append(faults, invalid(InputHome, err))
 
-	dir, env := homefs.Dir{Path: home, Owner: owner}, proc.Environ(config.Env)
+	dir := homefs.Dir{Path: home, Owner: owner}
 	r := &Registrar{
 		config:       config,
-		listener:     runner.Installation{Home: dir, Env: env},
+		listener:     runner.Installation{Home: dir, Env: config.Env},
 		home:         identity.Place{Dir: dir},
 		turn:         make(chan struct{}, 1),
 		name:         config.requestedName(),
 		lookedAtHome: config.Credentials.Abilities().Supplied,
 	}
-	api := github.Config{
-		Target: github.Target(config.Target), APIURL: config.APIURL, ExtraCAs: extraCAs, Log: config.Logger,
-		// Lower case comes first, as it does for the runner.
-		Proxies: httpproxy.Config{
-			HTTPProxy:  env.Get("http_proxy", "HTTP_PROXY"),
-			HTTPSProxy: env.Get("https_proxy", "HTTPS_PROXY"),
-			NoProxy:    env.Get("no_proxy", "NO_PROXY"),
-		},
-	}
+	api := github.Config{Target: github.Target(config.Target), APIURL: config.APIURL, ExtraCAs: extraCAs, Log: config.Logger}
 	r.provider, api.Auth = config.Credentials.open(r)
-	var apiFaults []error
-	r.client, apiFaults = github.New(api)
-	for _, fault := range apiFaults {
-		faults = append(faults, invalid(detail(fault).Input, fault))
-	}
+	r.client, err = github.New(api)
+	faults = append(faults, invalid(InputAPIURL, err), r.useListenersProxies())
 	if err := errors.Join(faults...); err != nil {
 		return nil, err
 	}
 	return r, nil
+}
+
+func (r *Registrar) useListenersProxies() error {
+	proxies, err := r.listener.Proxies()
+	return invalid(InputProxy, cmp.Or(err, r.client.SetProxies(proxies)))
 }
 
 func (c Config) requestedName() string { return cmp.Or(c.Name, c.DefaultName) }
@@ -101,7 +103,8 @@ func (c Config) requestedName() string { return cmp.Or(c.Name, c.DefaultName) }
 // Register leaves a verified registration in the home, and describes it.
 //
 // The first call reuses a registration that is there, if that is not ephemeral
-// and was made with the same target, name, labels and group. A later call
+// and was made with the same target, name, labels and group. One that differs
+// in its name alone is used if GitHub refuses the credentials. A later call
 // replaces the earlier one's.
 //
 // The error is ctx's own if that ended, and else an [*Error]. After any outcome
@@ -147,15 +150,32 @@ func (r *Registrar) attempt(ctx context.Context) (runner Runner, attempted bool,
 		return Runner{}, true, err
 	}
 	defer r.unlock()
+	ctx, cancel := context.WithTimeout(ctx, r.config.AttemptTimeout)
+	defer cancel()
 	if !r.lookedAtHome {
 		r.lookedAtHome = true
+		// A pre-start hook may have written .env since New. Later only a job would.
+		if err := r.useListenersProxies(); err != nil {
+			return Runner{}, false, err
+		}
+		if r.config.Credentials.Abilities().Remove {
+			r.restoreLimit(ctx)
+		}
 		if runner, reused, err := r.reuse(); reused || err != nil {
 			return runner, false, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, r.config.AttemptTimeout)
-	defer cancel()
 	runner, err = r.provider.register(ctx)
+	r.saveLimit(ctx)
+	if r.fallback != nil && r.ledger.inherited != nil && refusesCredentials(detail(err)) {
+		r.config.Logger.Warn("cannot register anew, so the registration in the home is used", "name", r.fallback.Name, "error", err)
+		r.ledger.adopt(*r.fallback)
+		runner, err = runnerOf(*r.fallback), nil
+		runner.Reused = true
+	}
+	if err == nil {
+		r.fallback = nil
+	}
 	return runner, true, err
 }
 
@@ -164,6 +184,18 @@ func (r *Registrar) registered(settings identity.Settings) Runner {
 	r.ledger.made(settings)
 	r.saveRequest(settings)
 	return r.describe(settings)
+}
+
+// AllowUpdate makes the next registration go through "configure", because
+// GitHub's just-in-time configs forbid the runner to update itself. It reports
+// false, and does nothing, if the present runner was not made from such a config
+// by this registrar, or if DisableUpdate or Method rule it out. It never blocks.
+func (r *Registrar) AllowUpdate() bool {
+	if !r.canAllowUpdate.Swap(false) {
+		return false
+	}
+	r.wantUpdate.Store(true)
+	return true
 }
 
 // RateLimitRemaining returns how many calls GitHub last said are left, if it has said. It never blocks.
@@ -187,6 +219,7 @@ func (r *Registrar) lock(ctx context.Context) error {
 // unlock keeps no connection, since calls are rare.
 func (r *Registrar) unlock() {
 	r.client.CloseIdleConnections()
+	r.mayRemain.Store(r.ledger.current != nil || len(r.ledger.strays) > 0)
 	<-r.turn
 }
 

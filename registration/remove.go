@@ -10,17 +10,21 @@ import (
 
 // Remove removes the registration from GitHub, and then its files. It also
 // removes the runners that earlier registrations and lost replies have left.
-// It retries what can pass until ctx or the attempt timeout ends.
+// It retries what can pass, and waits out a rate limit that ends in time, until
+// the deadline of ctx. Without one, it has the attempt timeout.
 //
 // A JIT config and no credentials allow no removal: then, as when there is
 // nothing to remove, it does nothing. An [*Error] of kind [Busy] means that the
 // runner has a job.
 func (r *Registrar) Remove(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, r.config.AttemptTimeout)
+	deadline, ok := ctx.Deadline()
+	if !ok {
+		deadline = time.Now().Add(r.config.AttemptTimeout)
+	}
+	ctx, cancel := context.WithDeadline(ctx, deadline)
 	defer cancel()
-	deadline, _ := ctx.Deadline()
 
-	for pauses := newBackOff(250*time.Millisecond, 5*time.Second); ; {
+	for pauses := newBackOff(250*time.Millisecond, 3*time.Second); ; {
 		err := r.removeAll(ctx)
 		if err == nil {
 			return nil
@@ -40,6 +44,11 @@ func (r *Registrar) Release() {
 	r.ledger.release()
 }
 
+// MayRemain reports whether GitHub may still list a runner that this registrar
+// made or ran, other than one that was released. It never blocks, and says true
+// while another call is at work.
+func (r *Registrar) MayRemain() bool { return len(r.turn) > 0 || r.mayRemain.Load() }
+
 func (r *Registrar) removeAll(ctx context.Context) error {
 	if !r.config.Credentials.Abilities().Remove {
 		return nil
@@ -47,6 +56,9 @@ func (r *Registrar) removeAll(ctx context.Context) error {
 		return err
 	}
 	defer r.unlock()
+	ctx, cancel := context.WithTimeout(ctx, r.config.AttemptTimeout)
+	defer cancel()
+	defer r.saveLimit(ctx)
 	if r.ledger.current == nil {
 		return r.removeStrays(ctx)
 	}

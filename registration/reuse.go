@@ -45,13 +45,33 @@ func (r *Registrar) accept(found existing) (runner Runner, usable bool) {
 	}
 	runner = r.describe(settings)
 	runner.Reused = true
-	var had savedRequest
-	if json.Unmarshal(found.files[identity.Request], &had) != nil || had.ID != settings.ID {
-		runner.Labels = nil // Another entrypoint made it.
-		return runner, c.Target.is(settings.URL) && strings.EqualFold(settings.Name, c.requestedName())
+	had, ours := found.request()
+	if !ours {
+		runner.Labels = nil
+		had.Name = settings.Name
 	}
-	want := c.requestFor(settings.ID)
-	return runner, had.URL == want.URL && had.Name == want.Name && had.Group == want.Group && slices.Equal(had.Labels, want.Labels)
+	return runner, r.takesSameJobs(found) && strings.EqualFold(had.Name, c.requestedName())
+}
+
+// takesSameJobs reports whether a valid registration has the target, labels and
+// group that are asked for. Of another entrypoint's, only the target is known.
+func (r *Registrar) takesSameJobs(found existing) bool {
+	had, ours := found.request()
+	if !ours {
+		return r.config.Target.is(found.settings.URL)
+	}
+	want := r.config.requestFor(had.ID)
+	return had.URL == want.URL && had.Group == want.Group && slices.Equal(had.Labels, want.Labels)
+}
+
+// canFallBackOn reports whether a registration can serve when a new one is refused.
+func (r *Registrar) canFallBackOn(found existing) bool {
+	return found.err == nil && found.settings.Ephemeral == r.config.Ephemeral && r.takesSameJobs(found)
+}
+
+// refusesCredentials reports whether GitHub has said that the credentials are no good.
+func refusesCredentials(e *Error) bool {
+	return e != nil && e.Kind == Rejected && e.Input == InputCredentials && e.Status != 0
 }
 
 // reuse adopts the registration in the home, if the provider accepts it.
@@ -67,6 +87,9 @@ func (r *Registrar) reuse() (runner Runner, reused bool, err error) {
 		r.ledger.adopt(found.settings)
 	} else if settings, err := found.files.Settings(); err == nil && (settings.URL == "" || r.config.Target.is(settings.URL)) {
 		r.ledger.inherit(settings)
+		if r.canFallBackOn(found) {
+			r.fallback = &settings
+		}
 	}
 	return runner, reused, nil
 }
@@ -77,6 +100,12 @@ type existing struct {
 	settings identity.Settings
 	err      error
 	isCopy   bool
+}
+
+// request returns what the registration was made with, if runner-init made it.
+func (e existing) request() (had savedRequest, ours bool) {
+	err := json.Unmarshal(e.files[identity.Request], &had)
+	return had, err == nil && had.ID == e.settings.ID
 }
 
 func (r *Registrar) findExisting() existing {
@@ -106,16 +135,13 @@ func (r *Registrar) places() []identity.Place {
 	return []identity.Place{r.home, r.setAside(), r.backup()}
 }
 
-// saveRequest prepares a new registration for reuse. It works without, so a failure only warns.
+// saveRequest marks a new registration as ours, for the next start. It works without, so a failure only warns.
 func (r *Registrar) saveRequest(settings identity.Settings) {
-	if settings.Ephemeral {
-		return
-	}
 	note, err := json.Marshal(r.config.requestFor(settings.ID))
 	if err == nil {
 		err = r.home.Write(identity.Request, note)
 	}
-	if err == nil && r.config.BackupDir != "" {
+	if err == nil && r.config.BackupDir != "" && !settings.Ephemeral {
 		var files identity.Files
 		if files, err = r.home.Load(); err == nil {
 			err = r.backup().Store(files)

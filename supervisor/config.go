@@ -93,7 +93,7 @@ func configOf(v settings.Values, environ proc.Environ) (Config, []settings.Fault
 			APIURL: v.APIURL, Method: registration.Method(v.Method),
 			Name: v.Name, DefaultName: v.DefaultName, Group: v.Group,
 			Labels: registration.ParseLabels(v.Labels), NoDefaultLabels: v.NoDefaultLabels,
-			Ephemeral: v.Ephemeral, DisableUpdate: v.DisableUpdate,
+			Ephemeral: v.Ephemeral, DisableUpdate: v.DisableUpdate, ReplaceBusy: v.ReplaceBusy,
 			RegisterTimeout: v.RegisterTimeout, AttemptTimeout: v.AttemptTimeout,
 			Env: environ.Without(hiddenBy(v.Options)...),
 		},

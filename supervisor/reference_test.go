@@ -129,6 +129,7 @@ func (p *page) settings() {
 		p.row(name, cmp.Or(code(s.Default), s.Otherwise), s.Meaning)
 	}
 	p.text("`HTTP_PROXY`, `HTTPS_PROXY` and `NO_PROXY` work in either letter case, and lower case wins, as it does for the runner.",
+		"The runner's `.env` overrides them, for our calls too. In the environment, `HOST:PORT` means `http://HOST:PORT`.",
 		"[Other entrypoints' variables](foreign-variables.md) work too.")
 	p.text("Values need no tidying. Surrounding spaces, quotes, line ends and byte order marks are dropped, and a secret file may be",
 		"UTF-16. `TRUE`, `1`, `yes` and `on` are true, and `90` is `90s`. A URL may be pasted from a browser or from `git remote`.",

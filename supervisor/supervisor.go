@@ -63,7 +63,7 @@ func New(config Config) (*Supervisor, error) {
 }
 
 func build(config Config, h host) (*Supervisor, []settings.Fault) {
-	c := config.resolved()
+	c := config.resolved().withWrappersRegistration()
 	owner, userErr := proc.LookupUser(c.User)
 	extraCAs, caErr := trust.Load(c.CAFile)
 	s := &Supervisor{

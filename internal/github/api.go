@@ -43,7 +43,9 @@ func (c *Client) CheckRegistrationToken(ctx context.Context, token string) error
 
 // Deprecation is when GitHub stops taking a runner version. A date is zero until it is announced.
 type Deprecation struct {
-	Runtime time.Time `json:"runtime_deprecates_at"`
+	// Registration ends new registrations, and Runtime the jobs of those that exist.
+	Registration time.Time `json:"registration_deprecates_at"`
+	Runtime      time.Time `json:"runtime_deprecates_at"`
 }
 
 // Deprecation asks about a version. Not every server has the call.
@@ -54,8 +56,10 @@ func (c *Client) Deprecation(ctx context.Context, version string) (Deprecation, 
 
 // DeleteRunner counts a runner that is already gone as removed.
 func (c *Client) DeleteRunner(ctx context.Context, id int64) error {
-	_, err := call[struct{}](ctx, c, c.about(http.MethodDelete, fmt.Sprintf("/actions/runners/%d", id)))
-	if e := Detail(err); e.Status == http.StatusNotFound && !e.Unsent {
+	r := c.about(http.MethodDelete, fmt.Sprintf("/actions/runners/%d", id))
+	r.role = roleRemoval
+	_, err := call[struct{}](ctx, c, r)
+	if e := Detail(err); e.Status == http.StatusNotFound && e.Kind == Rejected && !e.Unsent {
 		return nil
 	}
 	return AsRemoval(err)

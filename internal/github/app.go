@@ -22,6 +22,8 @@ const (
 	jwtLife     = 8 * time.Minute
 	// notableSkew is more than the rounding and the travel time of a Date header.
 	notableSkew = 10 * time.Second
+	// tokenLag is how long some of GitHub's servers may still refuse a new token.
+	tokenLag = 5 * time.Second
 	// renewalMargin keeps a token from expiring in the middle of an attempt.
 	renewalMargin = 2 * time.Minute
 )
@@ -74,6 +76,7 @@ func (a *App) mint(ctx context.Context, c *Client) error {
 		return incomplete(r, "token")
 	}
 	a.minted = minted
+	c.unproven.Store(new(time.Now()))
 	return nil
 }
 

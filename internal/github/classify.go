@@ -24,6 +24,8 @@ const (
 	roleApp role = iota + 1
 	// roleToken calls carry a registration token.
 	roleToken
+	// roleRemoval is the call that removes a runner.
+	roleRemoval
 )
 
 // Advice for faults that the listener's own requests meet too.
@@ -33,6 +35,8 @@ const (
 	AdviceUntrusted = "Give the certificate of the CA that signed the server's, and check this node's clock"
 )
 
+const adviceRateLimit = "GitHub's rate limit is used up: start fewer runners at once, or use a GitHub App, which has a limit of its own"
+
 // Answer is a reply that was not the expected one. What names its request.
 type Answer struct {
 	What, Message, RequestID string
@@ -40,6 +44,8 @@ type Answer struct {
 
 	role   role
 	header http.Header
+	// isJSON is set for a body in the form of GitHub's errors.
+	isJSON bool
 }
 
 // CommandRefused classifies an answer that the listener's "configure" or
@@ -71,9 +77,11 @@ func (c *Client) answered(a Answer) *Error {
 	e := &Error{Kind: Rejected, Err: a.describe(), Status: a.Status, RequestID: a.RequestID}
 	switch {
 	case a.isRateLimit():
-		e.Kind = RateLimited
-		e.Advice = "GitHub's rate limit is used up: start fewer runners at once, or use a GitHub App, which has a limit of its own"
+		e.Kind, e.Advice = RateLimited, adviceRateLimit
 	case a.Status < http.StatusMultipleChoices:
+		e.Kind, e.Input, e.Advice = Transient, InputAPIURL, AdviceNotTheAPI
+	case a.Status == http.StatusNotFound && a.role == roleRemoval && (!a.isJSON || a.RequestID == "" && !a.says("not found")):
+		// Only GitHub's own 404 shows that a runner is gone.
 		e.Kind, e.Input, e.Advice = Transient, InputAPIURL, AdviceNotTheAPI
 	case a.Status >= http.StatusInternalServerError, a.Status == http.StatusRequestTimeout:
 		e.Kind, e.Advice = Transient, "GitHub is failing: see its status page, and try again later"

@@ -18,7 +18,6 @@ import (
 
 	"github.com/google/go-github/v62/github"
 	"github.com/hashicorp/go-hclog"
-	"golang.org/x/net/http/httpproxy"
 
 	"github.com/runner-init/runner-init/internal/buildinfo"
 	"github.com/runner-init/runner-init/internal/secret"
@@ -30,8 +29,7 @@ type Config struct {
 	// APIURL is the base of the REST API. The default is the target's.
 	APIURL string
 	// Auth is nil where there is only a registration token, which makes no REST call.
-	Auth    Auth
-	Proxies httpproxy.Config
+	Auth Auth
 	// ExtraCAs is PEM that is trusted beside the system's CAs.
 	ExtraCAs []byte
 	Log      hclog.Logger
@@ -43,6 +41,7 @@ type Client struct {
 	auth   Auth
 	base   *url.URL
 	http   *http.Client
+	proxy  atomic.Pointer[proxyFunc]
 	log    hclog.Logger
 
 	limit rateLimit
@@ -50,25 +49,24 @@ type Client struct {
 	skew atomic.Int64
 	// redirected is set once an answer has come from another path.
 	redirected atomic.Bool
+	// unproven is when an App's token was minted, until a call has passed with it.
+	unproven atomic.Pointer[time.Time]
 	// groupIDs caches the id of each runner group by its name, with "" for the default one.
 	groupIDs sync.Map
 }
 
-// New returns a client, and makes no call. Each fault is an [*Error] of kind [InvalidConfig].
-func New(config Config) (client *Client, faults []error) {
-	transport, err := newTransport(config.Proxies, config.ExtraCAs)
-	if err != nil {
-		faults = append(faults, &Error{Kind: InvalidConfig, Input: InputProxy, Err: err})
-	}
+// New returns a client that uses no proxy, and makes no call. The error, for a
+// bad APIURL, reads on from that name. The client can then only check proxies.
+func New(config Config) (*Client, error) {
+	c := &Client{target: config.Target, auth: config.Auth, log: config.Log}
+	c.http = &http.Client{Transport: c.newTransport(config.ExtraCAs), CheckRedirect: checkRedirect}
 	address := cmp.Or(config.APIURL, config.Target.APIURL())
-	base, err := url.Parse(strings.TrimRight(address, "/") + "/")
-	if address != "" && (err != nil || base.Host == "" || base.Scheme != "https" && base.Scheme != "http" || base.User != nil || base.RawQuery != "") {
-		faults = append(faults, &Error{Kind: InvalidConfig, Input: InputAPIURL, Err: errors.New("is not a plain web address; use one such as https://HOST/api/v3")})
+	u, err := url.Parse(strings.TrimRight(address, "/") + "/")
+	if address != "" && (err != nil || u.Host == "" || u.Scheme != "https" && u.Scheme != "http" || u.User != nil || u.RawQuery != "") {
+		return c, errors.New("is not a plain web address; use one such as https://HOST/api/v3")
 	}
-	return &Client{
-		target: config.Target, auth: config.Auth, base: base, log: config.Log,
-		http: &http.Client{Transport: transport, CheckRedirect: checkRedirect},
-	}, faults
+	c.base = u
+	return c, nil
 }
 
 // Host returns the host of the API.
@@ -100,21 +98,44 @@ type reply[T any] struct {
 }
 
 // call makes a request with the credentials. After a 401 it tries once more, if
-// they now give another token: repeating a bad one can lock its owner out.
+// they now give another token: repeating a bad one can lock its owner out. Only
+// a token that has just been minted is repeated, until GitHub has come to know it.
 func call[T any](ctx context.Context, c *Client, r request) (reply[T], error) {
 	token, err := c.auth.token(ctx, c, "")
 	if err != nil {
 		return reply[T]{}, unsent(err)
 	}
-	got, err := send[T](ctx, c, "Bearer", token, r)
-	if Detail(err).Status == http.StatusUnauthorized {
-		if fresh, err := c.auth.token(ctx, c, token); err != nil {
-			return reply[T]{}, unsent(err)
-		} else if fresh != token {
-			return send[T](ctx, c, "Bearer", fresh, r)
+	for renewed := false; ; {
+		got, err := send[T](ctx, c, "Bearer", token, r)
+		switch {
+		case Detail(err).Status != http.StatusUnauthorized:
+			if err == nil {
+				c.unproven.Store(nil)
+			}
+			return got, err
+		case c.isUnproven():
+			select {
+			case <-time.After(time.Second):
+				continue
+			case <-ctx.Done():
+				return got, unsent(fmt.Errorf("GitHub does not know the App's new token yet: %w", ctx.Err()))
+			}
+		case renewed:
+			return got, err
 		}
+		fresh, freshErr := c.auth.token(ctx, c, token)
+		if freshErr != nil {
+			return got, unsent(freshErr)
+		} else if fresh == token {
+			return got, err
+		}
+		token, renewed = fresh, true
 	}
-	return got, err
+}
+
+func (c *Client) isUnproven() bool {
+	minted := c.unproven.Load()
+	return minted != nil && time.Since(*minted) < tokenLag
 }
 
 // send makes one request, unless a rate limit forbids it.
@@ -157,8 +178,14 @@ func send[T any](ctx context.Context, c *Client, scheme, token string, r request
 		Message:   secret.Redact(messageOf(err), token),
 		RequestID: response.Header.Get("X-GitHub-Request-Id"),
 		role:      r.role,
+		isJSON:    isGitHubError(err),
 		header:    response.Header,
 	}), namedWait(response.Header))
+}
+
+func isGitHubError(err error) bool {
+	e, ok := errors.AsType[*github.ErrorResponse](err)
+	return ok && e.Message != ""
 }
 
 // messageOf returns the server's own words, or why its answer could not be read.

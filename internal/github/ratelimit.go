@@ -2,6 +2,7 @@ package github
 
 import (
 	"cmp"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"strconv"
@@ -50,6 +51,15 @@ func (c *Client) CheckLimit() error {
 		return unsent(new(w.cause))
 	}
 	return nil
+}
+
+// LimitEnd returns when the latest rate-limit window ends, or the zero time.
+func (c *Client) LimitEnd() time.Time { return cmp.Or(c.limit.window.Load(), new(window)).until }
+
+// KeepLimit opens a window that another process was told of.
+func (c *Client) KeepLimit(until time.Time) {
+	cause := fmt.Errorf("a rate limit that an earlier start met lasts until %s", until.UTC().Format(time.RFC3339))
+	c.limit.window.Store(&window{until, Error{Kind: RateLimited, Err: cause, Advice: adviceRateLimit}})
 }
 
 // NextCall returns when to call again: after the backoff, or at a random time

@@ -33,13 +33,21 @@ type transport struct {
 	loadCAs func()
 }
 
-func newTransport(proxies httpproxy.Config, extraCAs []byte) (*transport, error) {
+type proxyFunc = func(*url.URL) (*url.URL, error)
+
+// SetProxies chooses the proxies for later calls. Its error reads on from the name of their variable.
+func (c *Client) SetProxies(proxies httpproxy.Config) error {
 	if !isProxyAddress(proxies.HTTPProxy) || !isProxyAddress(proxies.HTTPSProxy) {
-		return nil, errors.New("names a proxy that is not a web address; use http://HOST:PORT, and escape any password")
+		return errors.New("names a proxy that is not a web address; use http://HOST:PORT, and escape any password")
 	}
-	proxyFor := proxies.ProxyFunc()
+	c.proxy.Store(new(proxies.ProxyFunc()))
+	return nil
+}
+
+func (c *Client) newTransport(extraCAs []byte) *transport {
+	_ = c.SetProxies(httpproxy.Config{})
 	base := &http.Transport{
-		Proxy:                  func(r *http.Request) (*url.URL, error) { return proxyFor(r.URL) },
+		Proxy:                  func(r *http.Request) (*url.URL, error) { return (*c.proxy.Load())(r.URL) },
 		OnProxyConnectResponse: checkProxyAnswer,
 		MaxResponseHeaderBytes: 64 << 10,
 		TLSClientConfig:        new(tls.Config),
@@ -50,7 +58,7 @@ func newTransport(proxies httpproxy.Config, extraCAs []byte) (*transport, error)
 			base.TLSClientConfig.RootCAs = cmp.Or(system, x509.NewCertPool())
 			base.TLSClientConfig.RootCAs.AppendCertsFromPEM(extraCAs)
 		}
-	})}, nil
+	})}
 }
 
 // isProxyAddress catches what httpproxy would silently ignore.

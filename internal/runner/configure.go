@@ -60,17 +60,20 @@ func (i Installation) runWithToken(ctx context.Context, args []string, token str
 		}
 		return text
 	}
-	var complaints complaints
+	var digest stderrDigest
 	stderr := &output.Lines{Each: func(line []byte) {
-		complaints.add(logged(line))
+		digest.add(logged(line))
 		// "remove" would try twice more, seconds apart, while a job needs us to decide now.
-		if name == "remove" && complaints.status == http.StatusUnprocessableEntity {
+		if name == "remove" && digest.status == http.StatusUnprocessableEntity {
 			kill()
 		}
 	}}
+	connected := false
 	command := i.command(args...)
 	command.Env = command.Env.With(tokenVariable, token)
-	command.Stdout = &output.Lines{Each: func(line []byte) { logged(line) }}
+	command.Stdout = &output.Lines{Each: func(line []byte) {
+		connected = strings.HasSuffix(logged(line), "Connected to GitHub") || connected
+	}}
 	command.Stderr = stderr
 
 	exit, err := proc.Run(running, command)
@@ -81,8 +84,10 @@ func (i Installation) runWithToken(ctx context.Context, args []string, token str
 		return nil
 	}
 	stderr.Flush()
+	failure := digest.failure(name, exit)
 	if ctx.Err() != nil {
-		return complaints.unfinished(name)
+		failure = digest.unfinished(name)
 	}
-	return complaints.failure(name, exit)
+	failure.Connected = connected
+	return failure
 }

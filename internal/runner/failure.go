@@ -15,6 +15,9 @@ import (
 // maxQuote bounds the listener's words inside one of our messages.
 const maxQuote = 400
 
+// maxBody bounds what is kept of an answer that the listener prints.
+const maxBody = 4 << 10
+
 // Fault is why "configure" or "remove" failed.
 type Fault int
 
@@ -30,6 +33,8 @@ const (
 	FaultUnknownGroup
 	FaultBadInput
 	FaultDeprecated
+	// FaultUnsupported is a server that cannot do what is asked, or is set up wrongly.
+	FaultUnsupported
 	// FaultLocal is a disk that cannot be written, or a listener that cannot run.
 	FaultLocal
 )
@@ -41,6 +46,8 @@ type CommandError struct {
 	Status    int
 	Body      string
 	RequestID string
+	// Connected means that the server had accepted the token, so the command may have had its effect.
+	Connected bool
 
 	text string
 }
@@ -48,10 +55,12 @@ type CommandError struct {
 func (f *CommandError) Error() string { return f.text }
 
 var (
-	// Each failed try of a request prints this line, and then the answer's body.
+	// Each failed try of a request prints this line, and then the answer's body, which may have several.
 	httpTry     = regexp.MustCompile(`^Http response code: (\w+) from '[^']*'(?: \(Request Id: ([^)]*)\))?`)
 	httpVerdict = regexp.MustCompile(`^Response status code does not indicate success: (\d{3})`)
-	deprecation = regexp.MustCompile(`(?i)\bversion\b.*\bis deprecated`)
+	deprecation = regexp.MustCompile(`(?i)\bversion\b.*\bis (deprecated|out of date)|minimum runner version`)
+	// Runners up to 2.332 spell it with one r.
+	errorPrefix = regexp.MustCompile(`^An error occurr?ed: `)
 )
 
 func faultOf(line string) Fault {
@@ -62,6 +71,8 @@ func faultOf(line string) Fault {
 		{"A runner exists with the same name", FaultNameTaken},
 		{"Could not find any self-hosted runner group", FaultUnknownGroup},
 		{"Invalid configuration provided for", FaultBadInput},
+		{"is not properly configured in GHES", FaultUnsupported},
+		{"The GitHub server does not support", FaultUnsupported},
 		{"The SSL connection could not be established", FaultTLS},
 		{"No space left on device", FaultLocal},
 		{"Read-only file system", FaultLocal},
@@ -79,30 +90,34 @@ func faultOf(line string) Fault {
 	return FaultUnknown
 }
 
-// complaints digests the stderr of a command. The exit code is 1 for nearly
+// stderrDigest sums up the stderr of a command. The exit code is 1 for nearly
 // every cause, so only the text tells them apart.
-type complaints struct {
+type stderrDigest struct {
 	// last is the last line that is no part of a stack trace or of an HTTP try.
 	last string
 	// status, body and requestID are those of the last HTTP try that failed.
+	// Nothing marks a body's end, so it is all that follows, up to a limit.
 	status          int
 	body, requestID string
 	expectBody      bool
 	tryIsLatest     bool
 }
 
-func (c *complaints) add(line string) {
-	isBody := c.expectBody
-	c.expectBody = false
-	switch try := httpTry.FindStringSubmatch(line); {
-	case try != nil:
+func (c *stderrDigest) add(line string) {
+	if try := httpTry.FindStringSubmatch(line); try != nil {
 		c.status, c.requestID, c.body = statusNamed(try[1]), strings.TrimSpace(try[2]), ""
 		c.expectBody, c.tryIsLatest = true, true
-	case isBody && !httpVerdict.MatchString(line):
-		c.body = line
-	case isHeadline([]byte(line)):
+		return
+	}
+	line = errorPrefix.ReplaceAllString(line, "")
+	isVerdict := httpVerdict.MatchString(line)
+	if c.status != 0 && !isVerdict && len(c.body) < maxBody {
+		c.body += " " + line
+	}
+	if isHeadline([]byte(line)) && (isVerdict || !c.expectBody) {
 		c.last, c.tryIsLatest = line, false
 	}
+	c.expectBody = false
 }
 
 // isHeadline tells a message from a blank line or a frame of a stack trace.
@@ -120,7 +135,7 @@ func statusNamed(name string) int {
 }
 
 // failure goes by the last line, since a failed try may have been followed by one that passed.
-func (c *complaints) failure(command string, exit proc.Exit) *CommandError {
+func (c *stderrDigest) failure(command string, exit proc.Exit) *CommandError {
 	f := &CommandError{Fault: faultOf(c.last), text: fmt.Sprintf("%s %v", command, exit)}
 	if c.last != "" {
 		f.text = command + " failed: " + tidy.Line(c.last, maxQuote)
@@ -133,19 +148,28 @@ func (c *complaints) failure(command string, exit proc.Exit) *CommandError {
 		f.Status, _ = strconv.Atoi(verdict[1])
 	case strings.HasPrefix(c.last, "You are not authorized to access"):
 		f.Status = http.StatusUnauthorized
+	case strings.Contains(c.last, "running a job"): // The legacy flow prints the server's words alone.
+		f.Status, c.body = http.StatusUnprocessableEntity, c.last
 	default:
 		return f
 	}
-	f.Fault, f.Body, f.RequestID = FaultHTTP, tidy.Line(c.body, maxQuote), tidy.Line(c.requestID, 64)
-	if deprecation.MatchString(c.body) {
-		f.Fault = FaultDeprecated
+	// A server may draw a box around its words.
+	body := strings.Map(func(r rune) rune {
+		if r >= '─' && r <= '▟' {
+			return ' '
+		}
+		return r
+	}, c.body)
+	f.Fault, f.Body, f.RequestID = FaultHTTP, tidy.Line(body, maxQuote), tidy.Line(c.requestID, 64)
+	if deprecation.MatchString(f.Body) {
+		f.Fault, f.text = FaultDeprecated, command+" was refused: "+f.Body
 	}
 	return f
 }
 
 // unfinished describes a command that ran out of time. A rate limit that it
 // met on the way still has to be kept.
-func (c *complaints) unfinished(command string) *CommandError {
+func (c *stderrDigest) unfinished(command string) *CommandError {
 	f := &CommandError{text: command + " did not finish in time and was killed"}
 	if words := cmp.Or(c.last, c.body); words != "" {
 		f.text += ", after saying: " + tidy.Line(words, maxQuote)

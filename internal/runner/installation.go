@@ -61,7 +61,7 @@ func (i Installation) command(args ...string) proc.Command {
 		Path: i.Home.Join(Program),
 		Args: args,
 		Dir:  i.Home.Path,
-		Env:  i.Env.Without(SecretVariables()...),
+		Env:  withProxySchemes(i.Env).Without(SecretVariables()...),
 		User: i.Home.Owner,
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/runner-init/runner-init/internal/lifecycle"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/runner/identity"
 	"github.com/runner-init/runner-init/internal/tidy"
 )
 
@@ -60,6 +61,7 @@ func (i Installation) Start(launch Launch) (*Listener, error) {
 	if err := i.Home.Mkdir(DiagFolder); err != nil {
 		return nil, fmt.Errorf("cannot make the log folder: %w", err)
 	}
+	identity.Place{Dir: i.Home}.DropDamagedMigrations()
 	_ = i.Home.Remove(updateFlag) // A stale one would cut the wait for the next update short.
 
 	l := &Listener{launch: launch, observer: newObserver(i.Home, launch.Emit), inbox: make(chan func()), ended: make(chan struct{})}

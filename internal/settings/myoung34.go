@@ -120,7 +120,7 @@ func adaptMyoung34Runner(e *environment) {
 	if e.BackupDir != "" && !e.has(Deregister) {
 		e.fault(Deregister, "CONFIGURED_ACTIONS_RUNNER_FILES_DIR", "would keep a registration that every stop removes; set DISABLE_AUTOMATIC_DEREGISTRATION=true")
 	}
-	e.DefaultName = myoung34Name(e)
+	e.DefaultName, e.ReplaceBusy = myoung34Name(e), true
 	e.offer(Labels, "LABELS", "default")
 	if !e.has(WorkDir) {
 		e.WorkRoot = cmp.Or(foreignValue(e, "RUNNER_WORKDIR_ROOT", "", parseText), "/_work")

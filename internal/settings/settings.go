@@ -62,6 +62,8 @@ type Options struct {
 	FixOwners bool
 	// AlwaysClearFiles removes the runner's files at every exit.
 	AlwaysClearFiles bool
+	// ReplaceBusy takes the runner's name from a dead runner that still counts as busy.
+	ReplaceBusy bool
 	// StopAfterSettings ends the run once the settings are logged.
 	StopAfterSettings bool
 	// DeprecatedCode and LostCode replace two exit codes, for a controller that acts on them.

@@ -5,8 +5,11 @@ package identity
 import (
 	"errors"
 	"io/fs"
+	"maps"
+	"os"
 	"path/filepath"
 	"slices"
+	"time"
 
 	"github.com/runner-init/runner-init/internal/homefs"
 )
@@ -33,6 +36,11 @@ func Names() []Name {
 
 // Files maps each file that exists to its content.
 type Files map[Name][]byte
+
+// extraNames lists the files that a just-in-time config has beside the known ones.
+func (f Files) extraNames() []Name {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(f)), func(name Name) bool { return slices.Contains(Names(), name) })
+}
 
 // Place is a folder that holds a registration, or a copy of one.
 type Place struct {
@@ -68,6 +76,30 @@ func (p Place) Verify() (Files, Settings, error) {
 	return files, settings, err
 }
 
+// Foreign describes a valid registration that runner-init did not make, and says when it was written.
+func (p Place) Foreign() (settings Settings, written time.Time, ok bool) {
+	files, settings, err := p.Verify()
+	if request, _ := decode[struct{ ID int64 }](files, Request); err != nil || request.ID == settings.ID {
+		return Settings{}, time.Time{}, false
+	}
+	info, err := os.Stat(p.Dir.Join(p.path(Runner)))
+	if err != nil {
+		return Settings{}, time.Time{}, false
+	}
+	return settings, info.ModTime(), true
+}
+
+// DropDamagedMigrations removes each migrated file that does not parse, as a
+// kill can leave it. The listener would die of it, and does without it.
+func (p Place) DropDamagedMigrations() {
+	files, _ := p.Load()
+	for _, name := range []Name{MigratedCredentials, MigratedRunner} {
+		if _, err := decode[struct{}](files, name); err != nil && files[name] != nil {
+			_ = p.Dir.Remove(p.path(name)) // If it stays, the listener names it.
+		}
+	}
+}
+
 // Store makes files the only registration in the place.
 func (p Place) Store(files Files) error {
 	if err := p.Dir.Create(); err != nil {
@@ -76,7 +108,7 @@ func (p Place) Store(files Files) error {
 	if err := p.Clear(); err != nil {
 		return err
 	}
-	for _, name := range Names() {
+	for _, name := range slices.Concat(files.extraNames(), Names()) {
 		if data, ok := files[name]; ok {
 			if err := p.Write(name, data); err != nil {
 				return err

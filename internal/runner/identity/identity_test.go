@@ -74,7 +74,7 @@ func TestWrappedJITConfigDecodes(t *testing.T) {
 }
 
 func TestJITConfigMayHoldOnlyTheRunnersFiles(t *testing.T) {
-	for _, name := range []identity.Name{"../.runner", "/etc/passwd", "bin/Runner.Listener", ".env", "./.runner", "", identity.Request} {
+	for _, name := range []identity.Name{"../.runner", "/etc/passwd", "bin/Runner.Listener", ".env", "run.sh", "..", "./.runner", "", identity.Request} {
 		files := sample(samples.JIT)
 		files[name] = []byte("x")
 		if _, _, err := identity.DecodeJIT(blobOf(files)); err == nil {
@@ -144,7 +144,7 @@ func FuzzDecodeJIT(f *testing.F) {
 			t.Errorf("accepted %+v, which names no runner", settings)
 		}
 		for name := range files {
-			if !slices.Contains(identity.Names(), name) {
+			if !filepath.IsLocal(string(name)) || strings.Contains(string(name), "/") || name == ".env" {
 				t.Errorf("would write %q", name)
 			}
 		}

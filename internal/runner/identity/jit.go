@@ -4,9 +4,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
+	"regexp"
 
 	"github.com/runner-init/runner-init/internal/tidy"
+)
+
+var (
+	// The listener writes any entry of a config, so GitHub may add files. A plain name stays in the home.
+	plainName = regexp.MustCompile(`^\.?\w[\w.-]{0,100}$`)
+	// reservedName covers what decides which programs run, and runner-init's own files.
+	reservedName = regexp.MustCompile(`^(\.env|\.path|\.runner-init.*|bin|externals|.*\.sh)$`)
 )
 
 // DecodeJIT unpacks a just-in-time config, which is base64 of a JSON object
@@ -22,7 +29,7 @@ func DecodeJIT(blob string) (Files, Settings, error) {
 	}
 	files := make(Files, len(entries))
 	for name, encoded := range entries {
-		if name == Request || !slices.Contains(Names(), name) {
+		if !plainName.MatchString(string(name)) || reservedName.MatchString(string(name)) {
 			return nil, Settings{}, fmt.Errorf("it holds %q, which is not one of the runner's files", tidy.Line(string(name), 64))
 		}
 		if files[name], err = tidy.Base64(encoded); err != nil {
