@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -71,4 +72,29 @@ func TestOperatorsRuntimeSettingsAreKept(t *testing.T) {
 	// With no collection at all, the runtime's trace has no line for one that the heap triggered.
 	_, s := startIdle(t, viaPAT.with(harness.Env{"GOGC": "off", "GOMAXPROCS": "3", "GODEBUG": "gctrace=1"}))
 	wantParts(t, s.AwaitLog("gc 1 @"), "3 P (forced)")
+}
+
+func TestDefaultGracePeriodFollowsThePlatform(t *testing.T) {
+	t.Parallel()
+	type platform struct {
+		marker, want string
+		env          harness.Env
+	}
+	outside := harness.Env{"KUBERNETES_SERVICE_HOST": harness.Unset}
+	each(t, map[string]platform{
+		"Docker":               {".dockerenv", "10s", outside},
+		"Podman":               {"run/.containerenv", "10s", outside},
+		"Docker, with one set": {".dockerenv", "45s", outside.With(harness.Env{"RUNNER_INIT_GRACE_PERIOD": "45"})},
+		"Kubernetes":           {".dockerenv", "30s", nil},
+		"no container":         {"other", "30s", outside},
+	}, func(t *testing.T, p platform) {
+		c := newContainer(t)
+		writeTree(t, c.root, 0o644, map[string]string{p.marker: ""})
+		s := c.start(withPAT.With(p.env))
+		s.AwaitReady()
+		s.AwaitLog("grace_period=" + p.want)
+		if says := strings.Contains(s.Log(), "stop_grace_period"); says != (p.want == "10s") {
+			t.Errorf("the log speaks of Docker's grace period: %v", says)
+		}
+	})
 }

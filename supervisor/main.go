@@ -3,6 +3,7 @@ package supervisor
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"runtime"
@@ -34,6 +35,9 @@ import (
 // [InvalidConfig]. It may be nil.
 func Main(customize func(*Config) error) {
 	invocation, err := cli.Parse(os.Args[1:])
+	if err == nil {
+		invocation, err = resolveCommand(invocation)
+	}
 	if err != nil {
 		os.Exit(cli.Misused(os.Stderr, err))
 	}
@@ -41,6 +45,9 @@ func Main(customize func(*Config) error) {
 	case cli.Run:
 		stops := catchSignals()
 		proc.RunAsInit(func(init *proc.Init) int { return newProgram(invocation, init).run(customize, stops) })
+	case cli.Foreign:
+		stops := catchSignals()
+		proc.RunAsInit(func(init *proc.Init) int { return newProgram(invocation, init).runCommand(customize, stops) })
 	case cli.Check:
 		proc.RunAsInit(func(init *proc.Init) int { return newProgram(invocation, init).check(customize) })
 	default:
@@ -57,6 +64,7 @@ type program struct {
 	environ    proc.Environ
 	values     settings.Values
 	host       host
+	stderr     io.Writer
 	logQueue   *output.Queue
 	log        hclog.Logger
 }
@@ -67,7 +75,12 @@ func newProgram(invocation cli.Invocation, init *proc.Init) *program {
 		p.environ = p.environ.Without(string(settings.JITConfig)+"_FILE").With(string(settings.JITConfig), invocation.JITConfig)
 	}
 	p.values = settings.Load(p.environ)
-	p.logQueue = output.NoWait(os.Stderr, p.host.dropped)
+	p.values.Warnings = append(p.values.Warnings, invocation.Warnings...)
+	if p.values.Sources[settings.GracePeriod] == "" && inPlainContainer(p.environ) {
+		p.values.GracePeriod, p.values.Warnings = dockerGracePeriod, append(p.values.Warnings, dockerGraceWarning)
+	}
+	stderr, logOutput := output.Share(os.Stderr)
+	p.stderr, p.logQueue = stderr, output.NoWait(logOutput, p.host.dropped)
 	p.log = hclog.New(&hclog.LoggerOptions{Name: "runner-init", Level: p.values.LogLevel, JSONFormat: p.values.LogJSON, Output: p.logQueue})
 	return p
 }
@@ -76,7 +89,7 @@ func newProgram(invocation cli.Invocation, init *proc.Init) *program {
 func (p program) assemble(customize func(*Config) error) (*Supervisor, *Error) {
 	config, envFaults := configOf(p.values, p.environ)
 	config.Ephemeral = config.Ephemeral || p.invocation.Once
-	config.Logger, config.Stdout, config.Stderr = p.log, os.Stdout, os.Stderr
+	config.Logger, config.Stdout, config.Stderr = p.log, os.Stdout, p.stderr
 	if customize != nil {
 		if err := customize(&config); err != nil {
 			failure := newError(InvalidConfig, "Correct the settings of this image", "%w", err)
@@ -93,7 +106,7 @@ func (p program) assemble(customize func(*Config) error) (*Supervisor, *Error) {
 	}
 
 	// Jobs may be running beside a check, so it must not open its memory even for a moment.
-	isRun := p.invocation.Command == cli.Run
+	isRun := p.invocation.Command != cli.Check
 	if isRun {
 		proc.Unseal()
 	}
@@ -145,32 +158,51 @@ func (p *program) run(customize func(*Config) error, stops <-chan os.Signal) int
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(25)
 	}
-	stopped, stop := context.WithCancel(context.Background())
+	go proc.ReserveThreads()
+	stopped, stop := untilSignal(stops)
 	defer stop()
-	go func() {
-		<-stops
-		stop()
-	}()
 
 	server := endpoint.NewServer(homeOf(p.values))
 	s, outcome := p.start(stopped, customize)
-	exitBy := time.Now().Add(lingerLimit)
-	if outcome == nil {
-		context.AfterFunc(stopped, func() {
-			<-stops
-			s.Abort()
-		})
-		p.serve(server, s)
-		outcome, exitBy = s.run(stopped)
+	if outcome != nil {
+		return p.exit(outcome, time.Now().Add(lingerLimit), func(ctx context.Context) { server.Close(ctx, stoppedStatus(outcome)) })
 	}
+	release, outcome := s.claimHome()
+	if outcome != nil {
+		// The socket and the record of the exit are the other supervisor's too.
+		return p.exit(outcome, time.Now().Add(lingerLimit), func(context.Context) {})
+	}
+	defer release()
+	context.AfterFunc(stopped, func() {
+		<-stops
+		s.Abort()
+	})
+	p.serve(server, s)
+	outcome, exitBy := s.run(stopped)
+	return p.exit(outcome, exitBy, func(ctx context.Context) { server.Close(ctx, s.Status()) })
+}
 
-	ctx, cancel := context.WithDeadline(context.Background(), exitBy)
+// exit reports the outcome, ends all that still runs by the deadline, and returns the exit code.
+func (p *program) exit(outcome *Error, deadline time.Time, closeServer func(context.Context)) int {
+	// A slow reader of stdout can have used all the time up, and the last log lines matter most.
+	const leastTime = 250 * time.Millisecond
+	ctx, cancel := context.WithTimeout(context.Background(), max(time.Until(deadline), leastTime))
 	defer cancel()
 	p.reportExit(outcome)
-	server.Close(ctx, lastStatus(s, outcome))
+	closeServer(ctx)
 	p.host.init.KillDescendants(ctx)
 	p.logQueue.Close(ctx)
 	return outcome.ExitCode()
+}
+
+// untilSignal returns a context that the first of the signals ends.
+func untilSignal(stops <-chan os.Signal) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(context.Background())
+	go func() {
+		<-stops
+		cancel()
+	}()
+	return ctx, cancel
 }
 
 // catchSignals returns the signals that ask for a stop. The others are caught
@@ -237,10 +269,8 @@ func writeTerminationLog(path, message string) error {
 	return err
 }
 
-func lastStatus(s *Supervisor, outcome *Error) health.Status {
-	if s != nil && s.Status().Exit != nil {
-		return s.Status()
-	}
+// stoppedStatus is the last status of a supervisor that has never run.
+func stoppedStatus(outcome *Error) health.Status {
 	return health.Status{State: health.Stopped, Since: time.Now(), Exit: outcome.exit()}
 }
 

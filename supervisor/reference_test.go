@@ -138,7 +138,18 @@ func (p *page) settings() {
 		"only draws a warning.")
 	p.text("Hooks run as the supervisor's own user, without the secrets. A failure in `pre-start.d` ends the start. Those in",
 		"`post-stop.d` run at each exit once the settings were accepted, as far as the grace period lasts, with `RUNNER_INIT_EXIT_REASON` and",
-		"`RUNNER_INIT_EXIT_CODE`, and cannot change the outcome.")
+		"`RUNNER_INIT_EXIT_CODE`, and cannot change the outcome. A daemon that a hook leaves running survives the sweeps after",
+		"jobs. It is known by `RUNNER_INIT_OWNER` in its environment, or by its session.")
+	p.text("With `RUNNER_INIT_CA_FILE`, jobs get `SSL_CERT_FILE`, `GIT_SSL_CAINFO` and `NODE_EXTRA_CA_CERTS`. Each names a bundle",
+		"that adds your certificates to what the variable named before. `GIT_SSL_CAINFO` beats git's own `http.sslCAInfo`.")
+	p.text("## The home and the work folder")
+	p.text("A supervisor locks `.runner-init/lock` in its home. A second one exits 11 and touches nothing.",
+		"At its start, an ephemeral runner deals with what earlier jobs of its home left in the work folder, unless another runner uses that folder:")
+	p.table("`RUNNER_INIT_MAX_JOBS`", "When", "What is removed")
+	p.row("Not 1", "If jobs left anything", "Everything, as between jobs. Files of root's are taken over through `sudo`, if that works.")
+	p.row("1", "Only if the start would fail for lack of room or access", "The entries that those jobs made, but never `_tool`")
+	p.text("`.runner-init/work.json` records whose the entries are. Without it, as in a restarted pod, the jobs' entries are `_actions`,",
+		"`_temp`, `_PipelineMapping` and the repositories that this lists. With one job, that holds only for a work folder in the home.")
 }
 
 func (p *page) exitCodes() {
@@ -149,7 +160,7 @@ func (p *page) exitCodes() {
 	for _, exit := range exitCodes() {
 		p.row(fmt.Sprint(exit.Code), code(exit.Reason), exit.Meaning)
 	}
-	p.text("A wrong command line exits 2. Under an ARC scale set, [two codes are translated](migration.md#arc-scale-sets-and-the-official-image).")
+	p.text("A wrong command line exits 2. Under an ARC scale set, [two codes are translated](migration.md#from-the-official-image-and-arc-scale-sets).")
 }
 
 func (p *page) endpoints(t *testing.T) {

@@ -99,6 +99,8 @@ func planFor(c Config, owner *proc.User, extraCAs []byte) prepare.Plan {
 		Listener:    runner.Installation{Home: homefs.Dir{Path: c.Home, Owner: owner}},
 		AssetsDir:   c.AssetsDir,
 		WorkPath:    runner.WorkPath(c.Home, c.WorkDir),
+		Ephemeral:   c.Ephemeral || c.Credentials.Abilities().Supplied,
+		MaxJobs:     c.MaxJobs,
 		AllowRoot:   c.AllowRoot,
 		MinFreeDisk: c.MinFreeDisk,
 		ExtraCAs:    extraCAs,
@@ -144,10 +146,26 @@ func (s *Supervisor) Run(ctx context.Context) error {
 	if !s.ran.CompareAndSwap(false, true) {
 		return errors.New("cannot run a supervisor twice")
 	}
+	release, failure := s.claimHome()
+	if failure != nil {
+		close(s.ended)
+		s.stream.Publish(stoppedStatus(failure))
+		return failure
+	}
+	defer release()
 	if outcome, _ := s.run(ctx); outcome.isFailure() {
 		return outcome
 	}
 	return nil
+}
+
+// claimHome comes before the loop, because a second supervisor in a home must not even clean up.
+func (s *Supervisor) claimHome() (release func(), failure *Error) {
+	release, err := s.plan.Claim()
+	if err != nil {
+		return nil, s.errorFor(*s.config.explain(err))
+	}
+	return release, nil
 }
 
 // Abort asks for a stop that does not wait for a running job, as a second

@@ -1,4 +1,5 @@
 # One ephemeral runner for each queued job. It needs a Secret "github" with a PAT under github_token.
+# The scaler shares that PAT: it needs Actions: read too, and its polling spends at least 240 calls an hour.
 apiVersion: keda.sh/v1alpha1
 kind: ScaledJob
 metadata:

@@ -38,7 +38,9 @@ func (s *Supervisor) environ(env Env) []string {
 		"RUNNER_INIT_HEALTH_ADDR":     "127.0.0.1:0",
 		"RUNNER_INIT_HOOKS_DIR":       s.rig.Dir("hooks"),
 		"RUNNER_INIT_TERMINATION_LOG": s.terminationLog(),
-		markVariable:                  s.mark,
+		// Otherwise the default grace period would depend on whether this machine has /.dockerenv.
+		"KUBERNETES_SERVICE_HOST": "kubernetes.invalid",
+		markVariable:              s.mark,
 	}
 	if os.Getuid() == 0 && s.launch.user == nil {
 		base["RUNNER_ALLOW_RUNASROOT"] = "1"

@@ -28,6 +28,7 @@ func Usages() []Usage {
 		{"install DIR", "Copy this program to DIR/runner-init, as an init container does."},
 		{"version", "Print the version."},
 		{"help", "Print the commands, the settings and the exit codes."},
+		{"PROGRAM [ARGUMENTS]", "Run any other program in place of the supervisor. Under myoung34's variables, register first, hide the secrets, and deregister when it ends."},
 	}
 }
 

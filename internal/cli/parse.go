@@ -6,7 +6,6 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"path"
 	"runtime"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/runner-init/runner-init/internal/buildinfo"
 	"github.com/runner-init/runner-init/internal/endpoint"
 	"github.com/runner-init/runner-init/internal/settings"
+	"github.com/runner-init/runner-init/internal/tidy"
 )
 
 // Command is a subcommand.
@@ -30,6 +30,11 @@ const (
 	install Command = "install"
 	version Command = "version"
 	help    Command = "help"
+
+	// Foreign is a container command that is not one of ours.
+	Foreign Command = "(foreign)"
+	// Listener is a run with a flag that the listener answers by itself, such as --check.
+	Listener Command = "(listener)"
 )
 
 // misused is the exit code for a wrong command line.
@@ -42,6 +47,9 @@ type Invocation struct {
 	Once      bool
 	// SecretArguments are the arguments that hold a secret.
 	SecretArguments []string
+	// Arguments are the whole of a [Foreign] command, or the flags for the [Listener].
+	Arguments []string
+	Warnings  []string
 
 	operand string
 	json    bool
@@ -58,10 +66,11 @@ func Parse(arguments []string) (Invocation, error) {
 	}
 	in := Invocation{timeout: 5 * time.Minute}
 	in.Command, args = splitCommand(args)
-	operands, flags, err := in.grammar()
-	if err != nil {
-		return Invocation{}, err
+	if in.Command == Foreign || in.Command == Listener {
+		in.Arguments = args
+		return in, nil
 	}
+	operands, flags := in.grammar(args)
 	switch err := flags.Parse(args); {
 	case errors.Is(err, flag.ErrHelp):
 		return Invocation{Command: help}, nil
@@ -76,9 +85,6 @@ func Parse(arguments []string) (Invocation, error) {
 	case in.Command == install && in.operand == "":
 		return Invocation{}, errors.New("install needs a folder")
 	}
-	if in.JITConfig != "" {
-		in.SecretArguments = slices.DeleteFunc(args, func(arg string) bool { return !strings.HasSuffix(arg, in.JITConfig) })
-	}
 	return in, nil
 }
 
@@ -89,46 +95,52 @@ func splitCommand(args []string) (Command, []string) {
 	case len(args) == 0:
 	case args[0] == "--version":
 		return version, args[1:]
-	case !strings.HasPrefix(args[0], "-") && !isListenerCommand(args):
+	case strings.HasPrefix(args[0], "-") || isListenerCommand(args):
+	case slices.Contains([]Command{Run, Check, probe, status, wait, install, version, help}, Command(args[0])):
 		command, args = Command(args[0]), args[1:]
+	default:
+		return Foreign, args
 	}
 	if command == Run && isListenerCommand(args) {
 		args = args[2:]
 	}
+	if command == Run && asksTheListener(args) {
+		return Listener, args
+	}
 	return command, args
 }
 
-func isListenerCommand(args []string) bool {
-	return len(args) >= 2 && path.Base(args[0]) == "Runner.Listener" && args[1] == string(Run)
-}
-
 // grammar returns the most operands that the command takes, and its flags.
-func (in *Invocation) grammar() (operands int, flags *flag.FlagSet, err error) {
+func (in *Invocation) grammar(args []string) (operands int, flags *flag.FlagSet) {
+	duration := func(field *time.Duration) func(string) error {
+		return func(text string) (err error) {
+			*field, err = settings.ParseDuration(text)
+			return err
+		}
+	}
 	flags = flag.NewFlagSet(string(in.Command), flag.ContinueOnError)
 	flags.SetOutput(io.Discard)
 	switch in.Command {
 	case Run, Check:
-		flags.StringVar(&in.JITConfig, "jitconfig", "", "")
-		flags.BoolVar(&in.Once, "once", false, "")
-		flags.String("startuptype", "", "") // It only tells the listener who relaunches it, and we do.
+		in.defineRunFlags(flags, args)
 	case status:
 		flags.BoolVar(&in.json, "json", false, "")
 	case wait:
-		flags.Func("timeout", "", func(text string) (err error) {
-			in.timeout, err = settings.ParseDuration(text)
-			return err
-		})
+		flags.Func("timeout", "", duration(&in.timeout))
 		flags.Func("url", "", func(address string) (err error) {
 			in.remote, err = endpoint.Remote(address)
 			return err
 		})
 	case probe, install, help:
 		operands = 1
-	case version:
 	default:
-		err = fmt.Errorf("there is no command %q", shorten(string(in.Command), 20))
 	}
-	return operands, flags, err
+	return operands, flags
+}
+
+// NotFound returns the error for a [Foreign] command that names no program.
+func (in Invocation) NotFound() error {
+	return fmt.Errorf("there is no command %q, and no such program", shorten(in.Arguments[0], 20))
 }
 
 // shorten keeps a secret that was put in the wrong place out of a message.
@@ -145,7 +157,7 @@ func Misused(stderr io.Writer, err error) int {
 	return misused
 }
 
-// Execute runs any command but [Run] and [Check], and returns its exit code.
+// Execute runs a command that needs no supervisor of its own, and returns its exit code.
 func (in Invocation) Execute(options settings.Options, home string, exitCodes []ExitCode, stdout, stderr io.Writer) int {
 	client := in.remote
 	if client == nil {
@@ -172,11 +184,14 @@ func (in Invocation) Execute(options settings.Options, home string, exitCodes []
 		printHelp(stdout, exitCodes)
 	}
 	if err != nil {
-		say(stderr, "runner-init: %v", err)
+		say(stderr, "runner-init: %s", printable(err.Error()))
 		return 1
 	}
 	return 0
 }
+
+// printable makes one line without escape sequences of text that a job, a config or a server may have supplied.
+func printable(text string) string { return tidy.Line(text, 4096) }
 
 // say prints a line. There is nobody to tell if that fails.
 func say(w io.Writer, format string, args ...any) { _, _ = fmt.Fprintf(w, format+"\n", args...) }

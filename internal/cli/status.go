@@ -45,7 +45,7 @@ func decodeStatus(client *endpoint.Client, answer []byte) (s health.Status, err 
 func describe(w io.Writer, s health.Status, now time.Time) {
 	row := func(known bool, label, format string, args ...any) {
 		if known {
-			say(w, "%-13s %s", label+":", fmt.Sprintf(format, args...))
+			say(w, "%-13s %s", label+":", printable(fmt.Sprintf(format, args...)))
 		}
 	}
 	between := func(from, to time.Time) time.Duration { return max(to.Sub(from), 0).Round(time.Second) }

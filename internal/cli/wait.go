@@ -36,7 +36,7 @@ func awaitReady(client *endpoint.Client, timeout time.Duration, stdout, stderr i
 		err := w.follow(ctx)
 		switch {
 		case w.last.Ready:
-			say(stdout, "ready: %s is %s", w.last.Runner.Name, w.last.State)
+			say(stdout, "ready: %s is %s", printable(w.last.Runner.Name), w.last.State)
 			return nil
 		case w.last.Exit != nil:
 			return exited(w.last)
@@ -93,6 +93,6 @@ func (w *waiter) explainAbsence() error {
 func (w *waiter) show(line string) {
 	if line != w.shown {
 		w.shown = line
-		say(w.progress, "%5.1fs %s", time.Since(w.started).Seconds(), line)
+		say(w.progress, "%5.1fs %s", time.Since(w.started).Seconds(), printable(line))
 	}
 }

@@ -24,25 +24,35 @@ type Server struct {
 	// dirs are the places for the socket, best first.
 	dirs []homefs.Dir
 	// own is the one that has it, if any does.
-	own  *homefs.Dir
-	http http.Server
+	own *homefs.Dir
+	// public serves the TCP address, and private the socket.
+	public, private *http.Server
 }
 
 // NewServer returns a server that does not listen yet, and forgets the exit of an earlier one.
 func NewServer(home string) *Server {
-	s := &Server{dirs: []homefs.Dir{{Path: os.TempDir()}, {Path: home}}}
-	s.http.ReadHeaderTimeout = 10 * time.Second
-	s.http.IdleTimeout = time.Minute
-	s.http.MaxHeaderBytes = 16 << 10
-	s.http.ErrorLog = log.New(io.Discard, "", 0) // It would write to a stderr that may be blocked.
+	s := &Server{dirs: []homefs.Dir{{Path: os.TempDir()}, {Path: home}}, public: newHTTPServer(), private: newHTTPServer()}
 	for _, dir := range s.dirs {
 		_ = dir.Remove(recordName)
 	}
 	return s
 }
 
+func newHTTPServer() *http.Server {
+	clients := new(clients)
+	server := &http.Server{
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       time.Minute,
+		MaxHeaderBytes:    16 << 10,
+		ConnState:         clients.track,
+		ErrorLog:          log.New(io.Discard, "", 0), // It would write to a stderr that may be blocked.
+	}
+	server.RegisterOnShutdown(clients.closeIdle)
+	return server
+}
+
 // Handle sets what is served. Call it before listening.
-func (s *Server) Handle(handler http.Handler) { s.http.Handler = handler }
+func (s *Server) Handle(handler http.Handler) { s.public.Handler, s.private.Handler = handler, handler }
 
 // Listen serves on a TCP address, and returns the one that it got.
 func (s *Server) Listen(address string) (string, error) {
@@ -50,7 +60,7 @@ func (s *Server) Listen(address string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	s.serve(listener)
+	serve(s.public, listener)
 	return listener.Addr().String(), nil
 }
 
@@ -61,7 +71,7 @@ func (s *Server) ListenPrivately() error {
 		listener, err := listenIn(dir)
 		if err == nil {
 			s.own = &dir
-			s.serve(listener)
+			serve(s.private, listener)
 			return nil
 		}
 		errs = append(errs, err)
@@ -95,8 +105,8 @@ func isServed(dir string) bool {
 	return err == nil
 }
 
-func (s *Server) serve(listener net.Listener) {
-	go func() { _ = s.http.Serve(listener) }() // It ends only at Close.
+func serve(server *http.Server, listener net.Listener) {
+	go func() { _ = server.Serve(listener) }() // It ends only at Close.
 }
 
 // Close leaves the last status for later clients, and lets those that follow
@@ -115,5 +125,6 @@ func (s *Server) Close(ctx context.Context, last health.Status) {
 
 	ctx, cancel := context.WithTimeout(ctx, answerLimit)
 	defer cancel()
-	_ = s.http.Shutdown(ctx) // The exit of the process closes whatever is still open.
+	// The exit of the process closes whatever is still open after this.
+	_, _ = s.private.Shutdown(ctx), s.public.Shutdown(ctx)
 }

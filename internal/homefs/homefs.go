@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/userfile"
@@ -106,29 +107,29 @@ func (d Dir) Chmod(name string, mode fs.FileMode) error {
 	return d.within(func(root *os.Root) error { return root.Chmod(name, mode) })
 }
 
-// Remove removes the names and all below them. A missing one is no error.
-func (d Dir) Remove(names ...string) error {
-	return d.within(func(root *os.Root) error {
-		var errs []error
-		for _, name := range names {
-			errs = append(errs, removeAll(root, name))
-		}
-		return errors.Join(errs...)
-	})
-}
+// ErrLocked reports a lock that another process holds.
+var ErrLocked = errors.New("another process holds the lock")
 
-// removeAll copes with the read-only folders that module caches leave.
-func removeAll(root *os.Root, name string) error {
-	if root.RemoveAll(name) == nil {
-		return nil
-	}
-	_ = fs.WalkDir(root.FS(), name, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			_ = root.Chmod(path, 0o700)
+// Lock makes the file name if need be, and locks it until it is closed or this process ends.
+func (d Dir) Lock(name string) (file *os.File, err error) {
+	err = d.within(func(root *os.Root) error {
+		if err := d.mkdirAll(root, filepath.Dir(name)); err != nil {
+			return err
 		}
-		return nil
+		_ = d.create(root, name, 0o644, func(*os.File) error { return nil }) // It usually exists.
+		file, err = root.OpenFile(name, os.O_RDWR|syscall.O_NONBLOCK, 0)
+		return err
 	})
-	return root.RemoveAll(name)
+	if err != nil {
+		return nil, err
+	}
+	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+		err = ErrLocked
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
 }
 
 // Mkdir makes the folder name and those above it, unless it exists.

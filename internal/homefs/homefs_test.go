@@ -4,6 +4,8 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"syscall"
 	"testing"
 
@@ -86,4 +88,23 @@ func TestCopyKeepsLinksAndModesAndSkipsItself(t *testing.T) {
 	if _, err := os.Stat(home.Join("copy/home")); err == nil {
 		t.Error("copied the home into itself")
 	}
+}
+
+// BenchmarkEmpty reports the most heap that emptying 300,000 files in one folder takes.
+func BenchmarkEmpty(b *testing.B) {
+	home := homefs.Dir{Path: b.TempDir()}
+	var memory runtime.MemStats
+	for b.Loop() {
+		b.StopTimer()
+		err := home.Mkdir("work")
+		for i := 0; err == nil && i < 300_000; i++ {
+			err = os.WriteFile(home.Join("work/file-"+strconv.Itoa(i)), nil, 0o600)
+		}
+		b.StartTimer()
+		if err := errors.Join(err, home.Empty("work")); err != nil {
+			b.Fatal(err)
+		}
+	}
+	runtime.ReadMemStats(&memory)
+	b.ReportMetric(float64(memory.HeapSys)/(1<<20), "peak-heap-MiB")
 }

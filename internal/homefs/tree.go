@@ -26,23 +26,6 @@ func resolve(path string) string {
 	return path
 }
 
-// Empty removes all that the folder name holds. A link in its place is
-// replaced, not followed.
-func (d Dir) Empty(name string) error {
-	return d.within(func(root *os.Root) error {
-		if info, err := root.Lstat(name); err != nil || !info.IsDir() {
-			return errors.Join(root.RemoveAll(name), d.mkdirAll(root, name))
-		}
-		entries, err := fs.ReadDir(root.FS(), name)
-		for _, entry := range entries {
-			if entry.Name() != LostAndFound {
-				err = errors.Join(err, removeAll(root, filepath.Join(name, entry.Name())))
-			}
-		}
-		return err
-	})
-}
-
 // Give makes name and all below it the owner's. A missing name is no error.
 func (d Dir) Give(name string) error {
 	return d.within(func(root *os.Root) error {
@@ -60,6 +43,11 @@ func (d Dir) Give(name string) error {
 	})
 }
 
+// GiveOne makes name the owner's, but nothing below it.
+func (d Dir) GiveOne(name string) error {
+	return d.within(func(root *os.Root) error { return d.own(root, name) })
+}
+
 // Copy copies the file or tree at source to name, over what is there. Links are
 // copied as links, and modification times are kept.
 func (d Dir) Copy(ctx context.Context, source, name string) error {
@@ -68,7 +56,7 @@ func (d Dir) Copy(ctx context.Context, source, name string) error {
 			if err != nil {
 				return err
 			}
-			if entry.IsDir() && resolve(path) == resolve(d.Path) {
+			if entry.IsDir() && (entry.Name() == LostAndFound || resolve(path) == resolve(d.Path)) {
 				return fs.SkipDir
 			}
 			if err := d.copyEntry(root, path, filepath.Join(name, path[len(source):]), entry); err != nil {

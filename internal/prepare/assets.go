@@ -3,11 +3,14 @@ package prepare
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/runner"
@@ -41,7 +44,7 @@ func (p Plan) copyAssets(ctx context.Context) *Error {
 		return problem
 	}
 	p.Log.Info("copying the runner", "from", p.AssetsDir, "to", home.Path)
-	if err := install(ctx, p.AssetsDir, home); err != nil {
+	if err := p.install(ctx); err != nil {
 		return &Error{
 			Err:    fmt.Errorf("cannot copy the runner to %s: %w", home.Path, err),
 			Advice: "Check that the home has room for it, and that its files can be read",
@@ -52,7 +55,8 @@ func (p Plan) copyAssets(ctx context.Context) *Error {
 
 // install puts bin in place last and in one step, so that an interrupted copy
 // looks like no runner and is made again.
-func install(ctx context.Context, assets string, home homefs.Dir) error {
+func (p Plan) install(ctx context.Context) error {
+	assets, home := p.AssetsDir, p.Listener.Home
 	entries, err := os.ReadDir(assets)
 	if err != nil {
 		return err
@@ -65,7 +69,7 @@ func install(ctx context.Context, assets string, home homefs.Dir) error {
 		return err
 	}
 	for _, entry := range entries {
-		if name := destination(entry.Name()); name != "" {
+		if name := destination(entry.Name()); name != "" && p.isAsset(entry) {
 			if err := home.Copy(ctx, filepath.Join(assets, entry.Name()), name); err != nil {
 				return err
 			}
@@ -77,10 +81,26 @@ func install(ctx context.Context, assets string, home homefs.Dir) error {
 	return home.Rename(partialFolder, binFolder)
 }
 
+// isAsset reports whether an entry of the assets is to be copied. In the image, the runner
+// lies in its user's home directory, where people mount caches and keep other things.
+func (p Plan) isAsset(entry fs.DirEntry) bool {
+	if runnersOwn.MatchString(entry.Name()) {
+		return true
+	}
+	isUsersHome := slices.Contains([]string{"/home/runner", p.Env.Get("HOME")}, filepath.Clean(p.AssetsDir))
+	var folder, inside syscall.Stat_t
+	isVolume := entry.IsDir() && syscall.Stat(p.AssetsDir, &folder) == nil &&
+		syscall.Stat(filepath.Join(p.AssetsDir, entry.Name()), &inside) == nil && folder.Dev != inside.Dev
+	return !isVolume && (!p.RunnerAssetsOnly || !isUsersHome)
+}
+
+// runnersOwn matches the entries of a runner's release, of its updates and of the container hooks.
+var runnersOwn = regexp.MustCompile(`^((bin|externals)(\.[\d.]+|tmp)?|k8s.*|\.env|\.path|(config|env|run|run-helper|safe_sleep)\.(sh|cmd)(\.template)?)$`)
+
 // destination returns the name that an asset gets in the home, or "" for one
 // that belongs to a particular runner.
 func destination(name string) string {
-	own := []string{binFolder, runner.DiagFolder, runner.DefaultWorkFolder, homefs.Private}
+	own := []string{binFolder, runner.DiagFolder, runner.DefaultWorkFolder, homefs.Private, homefs.LostAndFound}
 	switch {
 	case slices.Contains(own, name), slices.Contains(identity.Names(), identity.Name(name)):
 		return ""

@@ -6,26 +6,44 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/settings"
 	"github.com/runner-init/runner-init/internal/trust"
 	"github.com/runner-init/runner-init/internal/userfile"
 )
 
-// The files that add the operator's CAs to what the runner and its jobs trust.
-const (
-	// fullBundle is trusted in place of the system's CAs, so it repeats them.
-	fullBundle = homefs.Private + "/ca-bundle.pem"
-	// extraBundle is trusted besides them.
-	extraBundle = homefs.Private + "/ca-extra.pem"
-)
+// caBundle is a variable that names a file of CAs, and the file in the home that we give it.
+type caBundle struct {
+	variable, name string
+	// replaces means that the file is trusted in place of the system's CAs, so it has to repeat them.
+	replaces bool
+}
+
+func (p Plan) caBundles() []caBundle {
+	if p.ExtraCAs == nil {
+		return nil
+	}
+	return []caBundle{
+		{"SSL_CERT_FILE", homefs.Private + "/ca-bundle.pem", true},
+		{"GIT_SSL_CAINFO", homefs.Private + "/ca-git.pem", true}, // Git on GnuTLS ignores the first.
+		{"NODE_EXTRA_CA_CERTS", homefs.Private + "/ca-extra.pem", false},
+	}
+}
 
 // Environment returns the runner's environment, which names files that [Plan.Run] writes.
 func (p Plan) Environment() proc.Environ {
-	env, home := p.Env, p.Listener.Home
-	if p.ExtraCAs != nil {
-		env = env.With("SSL_CERT_FILE", home.Join(fullBundle)).With("NODE_EXTRA_CA_CERTS", home.Join(extraBundle))
+	env, home := p.withEnvironmentFile(p.Env), p.Listener.Home
+	for _, bundle := range p.caBundles() {
+		env = env.With(bundle.variable, home.Join(bundle.name))
+	}
+	if _, err := os.Stat(settings.ToolCache); err == nil && p.ToolCacheVariable != "" && env.Get(p.ToolCacheVariable) == "" {
+		env = env.With(p.ToolCacheVariable, settings.ToolCache)
+	}
+	if p.HomeOnPath {
+		env = env.With("PATH", joinPaths(env.Get("PATH"), home.Path)).With(string(settings.AllowRoot), "1")
 	}
 	for _, hook := range jobHooks(p.JobHooksDir) {
 		env = env.With(hook.variable, home.Join(hook.name))
@@ -45,11 +63,17 @@ func (p Plan) Environment() proc.Environ {
 func (p Plan) writeSupportFiles(context.Context) *Error {
 	home := p.Listener.Home
 	var errs []error
-	if p.ExtraCAs != nil {
-		errs = append(errs,
-			p.writeBundle(extraBundle, p.Env.Get("NODE_EXTRA_CA_CERTS")),
-			p.writeBundle(fullBundle, p.Env.Get("SSL_CERT_FILE"),
-				"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"))
+	for _, bundle := range p.caBundles() {
+		bases := []string{p.Env.Get(bundle.variable)}
+		if bundle.replaces {
+			bases = append(bases, p.Env.Get("SSL_CERT_FILE"),
+				"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem")
+		}
+		errs = append(errs, p.writeBundle(bundle.name, bases))
+	}
+	for _, stage := range []Stage{"job-started.d", "job-completed.d"} {
+		_, skipped := listHooks(p.JobHooksDir, stage)
+		p.Hooks.warnOfSkipped(skipped)
 	}
 	for _, hook := range jobHooks(p.JobHooksDir) {
 		errs = append(errs, home.WriteFile(hook.name, hook.script, 0o755))
@@ -58,7 +82,7 @@ func (p Plan) writeSupportFiles(context.Context) *Error {
 }
 
 // writeBundle writes the first of the base files that can be read, followed by the operator's CAs.
-func (p Plan) writeBundle(name string, bases ...string) error {
+func (p Plan) writeBundle(name string, bases []string) error {
 	var bundle []byte
 	for _, path := range bases {
 		if base, err := userfile.Read(os.OpenFile, path, trust.MaxBundle); err == nil {
@@ -73,33 +97,18 @@ func (p Plan) updateSystemCAs(ctx context.Context) *Error {
 	if !p.UpdateCAs {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, p.Hooks.Timeout)
-	defer cancel()
-	if err := p.runCAUpdate(ctx); err != nil {
-		return &Error{
-			Err:    fmt.Errorf("cannot update the system's CAs: %w", err),
-			Advice: "RUNNER_INIT_CA_FILE needs neither root nor a writable system", Tolerable: true,
-		}
+	err := p.runAsRoot(ctx, "update-ca-certificates")
+	if errors.Is(err, exec.ErrNotFound) {
+		err = p.runAsRoot(ctx, "update-ca-trust")
 	}
-	return nil
-}
-
-func (p Plan) runCAUpdate(ctx context.Context) error {
-	search := p.Env.With("PATH", p.Env.Get("PATH")+":/usr/sbin:/usr/bin")
-	command := proc.Command{Env: search, Stdout: p.Hooks.Stdout, Stderr: p.Hooks.Stderr}
-	var ok bool
-	if command.Path, ok = search.LookPath("update-ca-certificates"); !ok {
-		if command.Path, ok = search.LookPath("update-ca-trust"); !ok {
-			return errors.New("the image has neither update-ca-certificates nor update-ca-trust")
-		}
+	if errors.Is(err, exec.ErrNotFound) {
+		err = errors.New("the image has neither update-ca-certificates nor update-ca-trust")
 	}
-	tool := command.Path
-	if sudo, ok := search.LookPath("sudo"); ok && os.Geteuid() != 0 {
-		command.Path, command.Args = sudo, []string{"-n", tool}
+	if err == nil {
+		return nil
 	}
-	exit, err := proc.Run(ctx, command)
-	if err == nil && !exit.Success() {
-		return fmt.Errorf("%s %v", tool, exit)
+	return &Error{
+		Err:    fmt.Errorf("cannot update the system's CAs: %w", err),
+		Advice: "RUNNER_INIT_CA_FILE needs neither root nor a writable system", Tolerable: true,
 	}
-	return err
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
+	"os/exec"
 	"slices"
 
 	"github.com/runner-init/runner-init/internal/homefs"
@@ -49,7 +49,7 @@ func (p Plan) mayHandOver(dir string) bool {
 		return false
 	}
 	entries, err := os.ReadDir(dir)
-	isEmpty := err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != homefs.LostAndFound })
+	isEmpty := err == nil && !slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() != homefs.LostAndFound && e.Name() != homefs.Private })
 	return isEmpty || p.FixOwners || dir == home.Join(runner.DiagFolder)
 }
 
@@ -57,6 +57,9 @@ func (p Plan) mayHandOver(dir string) bool {
 // hand it over, it tests with the supervisor's rights.
 func (p Plan) checkWritable(dir, advice string) *Error {
 	user, existing := p.Listener.Home.Owner, homefs.ExistingAncestor(dir)
+	if p.takesHomeWithSudo() && homefs.Contains(p.Listener.Home.Path, dir) {
+		return nil
+	}
 	if existing != dir || p.mayHandOver(dir) {
 		user = nil
 	}
@@ -79,8 +82,12 @@ func (p Plan) ensureWritable(parent homefs.Dir, name, advice string) *Error {
 	return p.unwritable(dir, advice, err)
 }
 
-func (p Plan) prepareHome(context.Context) *Error {
+func (p Plan) prepareHome(ctx context.Context) *Error {
 	home := p.Listener.Home
+	if p.takesHomeWithSudo() {
+		// The old entrypoint went on after a failure too, as on a read-only mount. What matters is tested below.
+		p.takeOver(ctx, home.Path+"/")
+	}
 	if p.AssetsDir == "" {
 		if problem := requireRunner(home.Path); problem != nil {
 			return problem
@@ -96,59 +103,59 @@ func (p Plan) prepareHome(context.Context) *Error {
 			_ = home.Give(string(name)) // An earlier start as root leaves a key that only root can read.
 		}
 	}
+	if home.Owner != nil && p.FixOwners {
+		p.handOverTheRest()
+	}
 	return p.ensureWritable(home, runner.DiagFolder, adviceHome)
 }
 
-// work returns the work folder as a name in a folder that confines it: a job
-// can put a link in place of any part of the path that lies in the home.
-func (p Plan) work() (parent homefs.Dir, name string) {
+// handOverTheRest gives the runner's user what else myoung34's image gave it. As there, a failure stops nothing.
+func (p Plan) handOverTheRest() {
 	home := p.Listener.Home
-	if name, err := filepath.Rel(home.Path, p.WorkPath); err == nil && filepath.IsLocal(name) {
-		return home, name
-	}
-	return homefs.Dir{Path: filepath.Dir(p.WorkPath), Owner: home.Owner}, filepath.Base(p.WorkPath)
-}
-
-func (p Plan) prepareWork(context.Context) *Error {
-	parent, name := p.work()
-	// In the home the listener makes it. Elsewhere only we may be able to.
-	if parent != p.Listener.Home {
-		if err := (homefs.Dir{Path: p.WorkPath, Owner: parent.Owner}).Create(); err != nil {
-			return p.unwritable(p.WorkPath, adviceWork, err)
+	entries, _ := os.ReadDir(home.Path)
+	for _, entry := range entries {
+		// These two are large, and a change of owner would copy each file up in an overlay.
+		if name := entry.Name(); name != binFolder && name != "externals" {
+			_ = home.Give(name)
 		}
 	}
-	return p.ensureWritable(parent, name, adviceWork)
+	_ = homefs.Dir{Path: settings.ToolCache, Owner: home.Owner}.GiveOne(".")
 }
 
-func (p Plan) emptyWork(context.Context) *Error {
-	parent, name := p.work()
-	var err error
-	// A link in the folder's place is removed and not followed, wherever it leads.
-	if _, linkErr := os.Readlink(p.WorkPath); linkErr != nil && homefs.Contains(p.WorkPath, p.Listener.Home.Path) {
-		err = errors.New("it holds the runner's home")
-	} else {
-		err = parent.Empty(name)
-	}
-	if err == nil {
-		return nil
-	}
-	return &Error{
-		Err:    fmt.Errorf("cannot empty the work folder %s for the next job: %w", p.WorkPath, err),
-		Advice: fmt.Sprintf("Keep jobs from leaving other users' files there, or set %s=1", settings.MaxJobs),
-	}
+func (p Plan) takesHomeWithSudo() bool {
+	_, hasSudo := p.Env.LookPath("sudo")
+	return p.TakeHomeWithSudo && hasSudo && os.Geteuid() != 0
 }
 
-func (p Plan) checkDisk(context.Context) *Error {
-	free, err := proc.FreeDisk(homefs.ExistingAncestor(p.WorkPath))
+// takeOver makes a tree this user's through sudo, and reports whether that worked.
+func (p Plan) takeOver(ctx context.Context, path string) bool {
+	if os.Geteuid() == 0 {
+		return false
+	}
+	owner := fmt.Sprintf("%d:%d", os.Geteuid(), os.Getegid())
+	err := p.runAsRoot(ctx, "chown", "-R", "-h", owner, path)
 	if err != nil {
-		return &Error{Err: err, Advice: "The check of free space is skipped", Tolerable: true}
+		p.Log.Debug("cannot take a folder over", "path", path, "error", err)
 	}
-	if free >= p.MinFreeDisk {
-		return nil
+	return err == nil
+}
+
+// runAsRoot runs a system program, through sudo where that is needed and installed.
+func (p Plan) runAsRoot(ctx context.Context, program string, args ...string) error {
+	ctx, cancel := context.WithTimeout(ctx, p.Hooks.Timeout)
+	defer cancel()
+	search := p.Env.With("PATH", p.Env.Get("PATH")+":/usr/sbin:/usr/bin:/bin")
+	path, ok := search.LookPath(program)
+	if !ok {
+		return fmt.Errorf("%s: %w", program, exec.ErrNotFound)
 	}
-	const mebibyte = 1 << 20
-	return &Error{
-		Err:    fmt.Errorf("the disk of %s has %d MiB free, and %d MiB are required", p.WorkPath, free/mebibyte, p.MinFreeDisk/mebibyte),
-		Advice: fmt.Sprintf("Free some space, or lower %s", settings.MinFreeDisk),
+	command := proc.Command{Path: path, Args: args, Env: search, Stdout: p.Hooks.Stdout, Stderr: p.Hooks.Stderr}
+	if sudo, ok := search.LookPath("sudo"); ok && os.Geteuid() != 0 {
+		command.Path, command.Args = sudo, append([]string{"-n", path}, args...)
 	}
+	exit, err := proc.Run(ctx, command)
+	if err == nil && !exit.Success() {
+		return fmt.Errorf("%s %v", path, exit)
+	}
+	return err
 }

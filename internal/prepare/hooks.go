@@ -64,9 +64,7 @@ func (h *Hooks) Limit(stage Stage) time.Duration {
 // Run runs a stage. A failure ends [PreStart], while every hook of [PostStop] gets its turn.
 func (h *Hooks) Run(ctx context.Context, stage Stage, env proc.Environ) error {
 	hooks, skipped := listHooks(h.Dir, stage)
-	for _, path := range skipped {
-		h.Log.Warn("skipping a hook that is not an executable file", "path", path)
-	}
+	h.warnOfSkipped(skipped)
 	var errs []error
 	for _, path := range hooks {
 		if ctx.Err() != nil {
@@ -81,9 +79,15 @@ func (h *Hooks) Run(ctx context.Context, stage Stage, env proc.Environ) error {
 	return errors.Join(errs...)
 }
 
+func (h *Hooks) warnOfSkipped(paths []string) {
+	for _, path := range paths {
+		h.Log.Warn("skipping a hook that is not an executable file", "path", path)
+	}
+}
+
 func (h *Hooks) runOne(ctx context.Context, path string, env proc.Environ) error {
 	h.Log.Info("running a hook", "path", path)
-	hook, err := proc.Start(proc.Command{Path: path, Env: env, Stdout: h.Stdout, Stderr: h.Stderr})
+	hook, err := proc.Start(proc.Command{Path: path, Env: env, Stdout: h.Stdout, Stderr: h.Stderr, Service: true})
 	if err != nil {
 		return fmt.Errorf("cannot start the hook %s (a script needs a #! line and Unix line ends): %w", path, err)
 	}

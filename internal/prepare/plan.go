@@ -39,6 +39,8 @@ type Plan struct {
 	Listener    runner.Installation
 	AssetsDir   string
 	WorkPath    string
+	Ephemeral   bool
+	MaxJobs     int
 	AllowRoot   bool
 	MinFreeDisk uint64
 	// ExtraCAs are certificates in PEM that the runner and its jobs are to trust.
@@ -47,6 +49,8 @@ type Plan struct {
 	Env   proc.Environ
 	Hooks *Hooks
 	Log   hclog.Logger
+
+	claim *claim
 }
 
 // Limit returns the longest that [Plan.Run] can take.
@@ -58,8 +62,8 @@ func (p Plan) Limit() time.Duration {
 func (p Plan) Run(ctx context.Context) error {
 	return p.steps(ctx,
 		p.listen, p.checkUser, p.delay, p.updateSystemCAs,
-		p.prepareHome, p.copyAssets, p.checkRunner,
-		p.runHooks, p.prepareWork, p.checkDisk, p.writeSupportFiles, p.awaitDocker)
+		p.emptyAfterEarlierLife, p.makeRoomInHome, p.prepareHome, p.copyAssets, p.checkRunner,
+		p.runHooks, p.withRoomMade(p.prepareWork), p.withRoomMade(p.checkDisk), p.openWorkRecord, p.writeSupportFiles, p.awaitDocker)
 }
 
 // Recycle readies the work folder for the next job. The error is a [*Error].

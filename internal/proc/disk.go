@@ -7,14 +7,19 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// FreeDisk returns the bytes that an ordinary user can still write under path.
-func FreeDisk(path string) (uint64, error) {
+// FreeDisk returns the bytes and the inodes that an ordinary user can still use under path.
+// Where a file system has no total, as ramfs for bytes or btrfs for inodes, there is no limit.
+func FreeDisk(path string) (bytes, inodes uint64, err error) {
 	var fs unix.Statfs_t
 	if err := unix.Statfs(path, &fs); err != nil {
-		return 0, fmt.Errorf("cannot measure the free space at %s: %w", path, err)
+		return 0, 0, fmt.Errorf("cannot measure the free space at %s: %w", path, err)
 	}
-	if fs.Blocks == 0 {
-		return math.MaxUint64, nil // A file system without a size, such as ramfs.
+	bytes, inodes = math.MaxUint64, math.MaxUint64
+	if fs.Blocks > 0 {
+		bytes = fs.Bavail * uint64(fs.Bsize)
 	}
-	return fs.Bavail * uint64(fs.Bsize), nil
+	if fs.Files > 0 {
+		inodes = fs.Ffree
+	}
+	return bytes, inodes, nil
 }

@@ -2,40 +2,94 @@ package proc
 
 import (
 	"context"
+	"errors"
 	"os"
+	"slices"
+	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
-// KillLeftovers kills what descends from a session leader that has exited, and
-// returns once it is gone or ctx ends. A process that left the session and lost
-// its parent can be traced only if init adopted it; init may be nil.
-func KillLeftovers(ctx context.Context, leader Info, init *Init) {
-	if init != nil && !hasChildren() {
-		return
+// ownerVariable marks a [Command] that is a service, and all that inherits its
+// environment. Its value is the supervisor's process id.
+const ownerVariable = "RUNNER_INIT_OWNER"
+
+// KillLeftovers kills what descends from a listener that has exited, and returns
+// once it is gone or ctx ends. The listener led a session. A process that left the
+// session and lost its parent can be traced only if init adopted it; init may be nil.
+func KillLeftovers(ctx context.Context, listener Info, init *Init) {
+	if init == nil || hasChildren() {
+		KillJob(ctx, listener, listener, init)
 	}
-	self, _ := Inspect(os.Getpid())
-	killTrees(ctx, func(p Info) bool {
-		// Hooks' daemons are older than the leader, and an importer's commands share our session.
-		adopted := init != nil && p.PPID == self.PID && p.Session != self.Session && p.youngerThan(leader)
-		return adopted || p.Session == leader.PID && p.PID != leader.PID
+}
+
+// KillJob is [KillLeftovers] for what one worker started, whether it still runs or
+// not. It spares the listener, the worker itself and the listener's other children.
+func KillJob(ctx context.Context, listener, worker Info, init *Init) {
+	killUntilGone(ctx, func(rows []Info) []Info {
+		isListener := func(p Info) bool { return p.PID == listener.PID }
+		underListener := setOf(withDescendants(rows, isListener), func(p Info) int { return p.PID })
+		ownSessions := setOf(withDescendants(rows, func(p Info) bool { return p.isOwn(listener) }), func(p Info) int { return p.Session })
+		return withDescendants(rows, func(p Info) bool {
+			switch {
+			case isListener(p) || p.PID == worker.PID || !p.youngerThan(worker):
+				return false
+			case underListener[p.PID]:
+				return p.PPID == worker.PID
+			default:
+				return p.Session == listener.PID || init != nil && p.PPID == os.Getpid() && !ownSessions[p.Session]
+			}
+		})
 	})
+}
+
+// isOwn reports whether a child of this process belongs to the supervisor and not to
+// the listener's jobs: a service, a hook's daemon or a command of an importing program.
+func (i Info) isOwn(listener Info) bool {
+	if i.PPID != os.Getpid() || i.Session == listener.PID {
+		return false
+	}
+	// A service that runs through sudo has lost the mark, but is root's.
+	session, _ := unix.Getsid(0)
+	if i.Session == session || !i.youngerThan(listener) || errors.Is(syscall.Kill(i.PID, 0), syscall.EPERM) {
+		return true
+	}
+	process, err := procfs.NewProc(i.PID)
+	if err != nil {
+		return false
+	}
+	environ, _ := process.Environ() // One that hides its environment, as ssh-agent does, is a job's.
+	return slices.Contains(environ, ownerVariable+"="+strconv.Itoa(os.Getpid()))
+}
+
+func setOf(rows []Info, key func(Info) int) map[int]bool {
+	set := make(map[int]bool)
+	for _, p := range rows {
+		set[key(p)] = true
+	}
+	return set
 }
 
 // KillDescendants kills every descendant of this process, and returns once
 // they are gone or ctx ends.
 func (*Init) KillDescendants(ctx context.Context) {
 	if hasChildren() {
-		killTrees(ctx, func(p Info) bool { return p.PPID == os.Getpid() })
+		killUntilGone(ctx, func(rows []Info) []Info {
+			return withDescendants(rows, func(p Info) bool { return p.PPID == os.Getpid() })
+		})
 	}
 }
 
-// killTrees looks again after each round, since a process can fork until it dies.
-func killTrees(ctx context.Context, isRoot func(Info) bool) {
+// killUntilGone kills the processes that choose picks from the table. It looks
+// again after each round, since a process can fork until it dies.
+func killUntilGone(ctx context.Context, choose func([]Info) []Info) {
 	for pause := time.Millisecond; ; pause *= 2 {
 		signalled := false
-		for _, p := range withDescendants(table(), isRoot) {
-			// What a job started through sudo is beyond us, and not worth waiting for.
+		for _, p := range choose(table()) {
+			// What a job started through sudo cannot be killed, so it is not waited for.
 			if !p.zombie() && syscall.Kill(p.PID, syscall.SIGKILL) == nil {
 				signalled = true
 			}

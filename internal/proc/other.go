@@ -16,6 +16,9 @@ func Conceal(_, _ []string) error { return errors.ErrUnsupported }
 // Unseal does nothing here.
 func Unseal() {}
 
+// ShareFolder knows of no other user here.
+func ShareFolder(*os.File) bool { return false }
+
 func hasChildren() bool { return false }
 
 func withFileRights(*User, func() error) error { return errors.ErrUnsupported }

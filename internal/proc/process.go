@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
+	"strconv"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -25,6 +27,8 @@ type Command struct {
 	// Session gives the child a session, by which its descendants can be found.
 	// Every child has its own process group, so that Ctrl-C reaches only us.
 	Session bool
+	// Service means that the child and what it starts are the supervisor's own, and survive the sweeps after jobs.
+	Service bool
 }
 
 // Process is a started [Command].
@@ -53,12 +57,15 @@ func (e Exit) String() string {
 // Start starts the command. The caller must call Wait, and Close when the
 // output of the process and of its descendants no longer matters.
 func Start(c Command) (*Process, error) {
+	if c.Service {
+		c.Env = c.Env.With(ownerVariable, strconv.Itoa(os.Getpid()))
+	}
 	cmd := &exec.Cmd{
 		Path:        c.Path,
 		Args:        append([]string{c.Path}, c.Args...),
 		Dir:         c.Dir,
 		Env:         append([]string{}, c.Env...),
-		SysProcAttr: &syscall.SysProcAttr{Setsid: c.Session, Setpgid: !c.Session, Credential: c.User.credential()},
+		SysProcAttr: &syscall.SysProcAttr{Setsid: c.Session, Setpgid: !c.Session, Credential: c.User.Credential()},
 	}
 	p := &Process{cmd: cmd}
 	err := errors.Join(p.connect(&cmd.Stdout, c.Stdout), p.connect(&cmd.Stderr, c.Stderr))

@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/runner-init/runner-init/internal/output"
 )
 
 // roleVariable makes the test binary play a child.
@@ -136,4 +138,31 @@ func TestUnreadableTableIsNotAProcessThatHasGone(t *testing.T) {
 	if !alive || findErr == nil || errors.Is(findErr, ErrNoProcess) {
 		t.Errorf("without descriptors, alive is %v and the search gives %v; want true, and an error of reading", alive, findErr)
 	}
+}
+
+func TestKillJobSparesTheListenerAndItsOtherChildren(t *testing.T) {
+	// The listener has a worker, whose step outlives it, and later another child.
+	pids := make(chan int, 3)
+	lines := &output.Lines{Each: func(line []byte) {
+		pid, _ := strconv.Atoi(string(line))
+		pids <- pid
+	}}
+	script := `sh -c 'echo $$; sleep 60 & echo $!; wait'; sleep 60 & echo $!; wait`
+	child, err := Start(Command{Path: "/bin/sh", Args: []string{"-c", script}, Env: os.Environ(), Stdout: lines, Session: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer child.Close()
+	listener, _ := Inspect(child.PID())
+	worker, _ := Inspect(<-pids)
+	step, _ := Inspect(<-pids)
+	_ = syscall.Kill(worker.PID, syscall.SIGKILL)
+	next, _ := Inspect(<-pids)
+
+	if KillJob(t.Context(), listener, worker, nil); step.Alive() || !listener.Alive() || !next.Alive() {
+		t.Errorf("alive: the step %v, the listener %v, its next child %v; want only the step gone", step.Alive(), listener.Alive(), next.Alive())
+	}
+	child.Signal(syscall.SIGKILL)
+	child.Wait(t.Context())
+	KillLeftovers(t.Context(), listener, nil)
 }

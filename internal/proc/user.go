@@ -112,7 +112,8 @@ func (u *User) Try(access func() error) error {
 	return withFileRights(u, access)
 }
 
-func (u *User) credential() *syscall.Credential {
+// Credential returns the user in the form that starts a child as it.
+func (u *User) Credential() *syscall.Credential {
 	if u == nil {
 		return nil
 	}

@@ -70,14 +70,15 @@ func adaptLegacyARC(e *environment) {
 	if e.get("RUNNER_REPO") != "" {
 		delete(e.given, Group)
 	}
-	e.Hidden = append(e.Hidden, string(RunnerName))
+	e.Hidden = append(e.Hidden, string(RunnerName), "RUNNER_REPO", legacyDelay, legacyNoDockerWait)
 
 	// The Docker sidecar shares /runner, and does not stop until .runner is gone from it.
 	if info, err := os.Stat(legacyHome); err == nil && info.IsDir() {
 		e.offer(Home, string(Home), legacyHome)
 	}
 	e.FindAssets = e.has(Home)
-	e.AlwaysClearFiles = true
+	e.RunnerAssetsOnly, e.TakeHomeWithSudo, e.AlwaysClearFiles = true, true, true
+	e.EnvironmentFile, e.ToolCacheVariable, e.CommandShell = "/etc/environment", "RUNNER_TOOL_CACHE", "/bin/bash"
 	e.JobHooksDir = "/etc/arc/hooks"
 
 	e.StartupDelay = foreignValue(e, legacyDelay, 0, parseSeconds)

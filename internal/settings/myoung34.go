@@ -19,7 +19,7 @@ func myoung34() Family {
 		Title:   "myoung34/github-runner",
 		Applies: "When REPO_URL, RUNNER_SCOPE or ORG_RUNNER is set, and no JIT config is. Running as root is then allowed.",
 		Variables: []Foreign{
-			honoured("Together they make RUNNER_URL.", "RUNNER_SCOPE", "ORG_RUNNER", "REPO_URL", "ORG_NAME", "ENTERPRISE_NAME"),
+			honoured("Together they make RUNNER_URL. The second counts only without the first.", "RUNNER_SCOPE", "ORG_RUNNER", "REPO_URL", "ORG_NAME", "ENTERPRISE_NAME"),
 			honoured("Together they make RUNNER_API_URL. The first is also the host of an organization or enterprise.", "GITHUB_HOST", "GITHUB_API_HOST", "GITHUB_API_PATH"),
 			sameAs(PAT, "ACCESS_TOKEN"),
 			sameAs(AppID, "APP_ID"),
@@ -70,7 +70,7 @@ func adaptMyoung34Target(e *environment) {
 	server := "https://" + host
 	variable, prefix := "REPO_URL", ""
 	switch scope := strings.ToLower(e.get("RUNNER_SCOPE")); {
-	case strings.HasPrefix(scope, "org") || isTrue(e.get("ORG_RUNNER")):
+	case strings.HasPrefix(scope, "org") || scope == "" && isTrue(e.get("ORG_RUNNER")):
 		variable, prefix = "ORG_NAME", server+"/"
 	case strings.HasPrefix(scope, "ent"):
 		variable, prefix = "ENTERPRISE_NAME", server+"/enterprises/"
@@ -125,6 +125,7 @@ func adaptMyoung34Runner(e *environment) {
 	if !e.has(WorkDir) {
 		e.WorkRoot = cmp.Or(foreignValue(e, "RUNNER_WORKDIR_ROOT", "", parseText), "/_work")
 	}
+	e.ToolCacheVariable, e.HomeOnPath, e.RegisterForCommand = "AGENT_TOOLSDIRECTORY", true, true
 	e.StopAfterSettings = isTrue(e.get("DEBUG_ONLY"))
 }
 

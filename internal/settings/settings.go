@@ -60,6 +60,20 @@ type Options struct {
 	Groups []uint32
 	// FixOwners gives that user a home or work folder that it cannot write to, with all that is in it.
 	FixOwners bool
+	// TakeHomeWithSudo makes all in the home the runner's own, if it is not root and has sudo.
+	TakeHomeWithSudo bool
+	// RunnerAssetsOnly copies only the runner's own entries out of a user's home directory.
+	RunnerAssetsOnly bool
+	// EnvironmentFile holds variables for jobs, which beat the container's.
+	EnvironmentFile string
+	// ToolCacheVariable names [ToolCache] for jobs, if that exists and the variable is not set.
+	ToolCacheVariable string
+	// HomeOnPath adds the runner's home to the PATH of jobs, and lets the runner's scripts run as root.
+	HomeOnPath bool
+	// CommandShell runs a container command that is not ours, which is then a script.
+	CommandShell string
+	// RegisterForCommand registers the runner before such a command, and removes it afterwards.
+	RegisterForCommand bool
 	// AlwaysClearFiles removes the runner's files at every exit.
 	AlwaysClearFiles bool
 	// ReplaceBusy takes the runner's name from a dead runner that still counts as busy.
@@ -97,6 +111,9 @@ type Fault struct {
 }
 
 func (f Fault) String() string { return f.Variable + " " + f.Problem }
+
+// ToolCache is where the images of legacy ARC and of myoung34 keep the tools that actions install.
+const ToolCache = "/opt/hostedtoolcache"
 
 const kubernetesTerminationLog = "/dev/termination-log"
 

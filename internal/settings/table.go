@@ -144,7 +144,7 @@ func table(v *Values) []Setting {
 		},
 		{
 			Name: GracePeriod, Default: "30s", store: into(&v.GracePeriod, ParseDuration),
-			Meaning: "The platform's time between SIGTERM and SIGKILL: terminationGracePeriodSeconds, or stop_grace_period. A job gets all but 20s of it.",
+			Meaning: "The platform's time between SIGTERM and SIGKILL: terminationGracePeriodSeconds, or stop_grace_period. A job gets all but 20s of it, and up to 2s of a short one. Unset, it is 10s in a Docker or Podman container outside Kubernetes.",
 		},
 		{
 			Name: IdleTimeout, Default: "off", store: into(&v.IdleTimeout, orOff(ParseDuration)),
@@ -185,11 +185,11 @@ func table(v *Values) []Setting {
 		},
 		{
 			Name: MinFreeDisk, Default: "100Mi", store: into(&v.MinFreeDisk, orOff(parseSize)),
-			Meaning: "Space that the work folder must have at the start and between jobs.",
+			Meaning: "Space that the work folder must have at the start, between jobs and while idle. Unless off, it must also have 1,000 free inodes.",
 		},
 		{
 			Name: CAFile, store: into(&v.CAFile, parseText),
-			Meaning: "Certificates to trust besides the system's, for the supervisor, the listener and Node actions.",
+			Meaning: "Certificates to trust besides the system's, for the supervisor, the listener, git and Node actions.",
 		},
 	}
 }
