@@ -20,7 +20,7 @@ type jobStage int
 
 const (
 	noJob jobStage = iota
-	// expected means that GitHub calls the runner busy.
+	// expected means that the listener has a message in hand, or that GitHub calls the runner busy.
 	expected
 	// acquired means that the job is this runner's, and that its worker has yet to start.
 	acquired
@@ -130,8 +130,8 @@ func (e JobSkipped) apply(m *Machine) {
 
 // JobFinished means that the listener has finished with the job, or has exited.
 type JobFinished struct {
-	// ListenerResult is the listener's word for how the job ended, if it had one.
-	ListenerResult health.Result
+	// WorkerResult is what the worker came to by itself, and ListenerResult the listener's word for it. Each may be empty.
+	WorkerResult, ListenerResult health.Result
 	// Cause is a fault that was seen in the job's surroundings.
 	Cause health.Cause
 }
@@ -154,6 +154,8 @@ func (m *Machine) settle(e JobFinished) {
 	record := m.job.record
 	record.Ended = m.now
 	switch {
+	case isOwn(e.WorkerResult):
+		record.Result, record.Cause = e.WorkerResult, e.Cause
 	case isOwn(e.ListenerResult):
 		record.Result, record.Cause = e.ListenerResult, e.Cause
 	case record.Result != "": // GitHub ended it, and so knows its result.

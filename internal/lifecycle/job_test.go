@@ -19,6 +19,7 @@ func TestJobIsSettledByTheBestWitness(t *testing.T) {
 		"cancelled too late":   {[]Event{JobRevoked{Result: health.Canceled}, JobFinished{ListenerResult: health.Failed}}, health.Failed, ""},
 		"cancelled by a fault": {[]Event{canceled}, health.Interrupted, ""},
 		"removed in the job":   {[]Event{removal, canceled}, health.Interrupted, health.CauseRegistrationLost},
+		"removed at its end":   {[]Event{removal, JobFinished{WorkerResult: health.Succeeded, ListenerResult: health.Canceled}}, health.Succeeded, ""},
 		"no result":            {[]Event{JobFinished{}}, health.Interrupted, ""},
 		"listener gone":        {nil, health.Interrupted, ""},
 		"dead worker":          {[]Event{JobFinished{ListenerResult: health.Failed, Cause: health.CauseWorkerDied}}, health.Failed, health.CauseWorkerDied},

@@ -29,8 +29,8 @@ const (
 
 	// arrivalLimit is how long a stop waits for a job that may be on its way.
 	arrivalLimit = 2 * time.Minute
-	// checkLimit is for reading the listener's log.
-	checkLimit = 5 * time.Second
+	// checkLimit is for reading the listener's log, and checkPause the time between two looks at a message in hand.
+	checkLimit, checkPause = 5 * time.Second, 100 * time.Millisecond
 	// deregisterLimit is how long a listener stays up for the removal of its registration.
 	deregisterLimit = 5 * time.Second
 )
@@ -124,7 +124,10 @@ func (m *Machine) check(t task, after time.Duration) {
 }
 
 // Checked is the result of [Check].
-type Checked struct{}
+type Checked struct {
+	// MessageInHand means that a poll has brought the listener a message, which may be a job.
+	MessageInHand bool
+}
 
 func (e Checked) apply(m *Machine) {
 	t := m.task
@@ -136,6 +139,9 @@ func (e Checked) apply(m *Machine) {
 	switch {
 	case !l.takesJobs():
 		m.endTask(t, e)
+	case e.MessageInHand:
+		m.expectJob()
+		m.check(t, checkPause)
 	case t == checking && m.stop.kind != noStop && canDeregister:
 		// A removal keeps new jobs away, and its refusal tells of one that is on its way.
 		m.job = job{}

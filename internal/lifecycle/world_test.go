@@ -111,8 +111,8 @@ func (w *world) beginJob() {
 
 func (w *world) endJob() {
 	finished := pick(w, JobFinished{ListenerResult: health.Succeeded}, JobFinished{ListenerResult: health.Failed},
-		JobFinished{ListenerResult: health.Canceled}, JobFinished{})
-	w.closeJob(isOwn(finished.ListenerResult))
+		JobFinished{WorkerResult: health.Succeeded, ListenerResult: health.Canceled}, JobFinished{ListenerResult: health.Canceled}, JobFinished{})
+	w.closeJob(isOwn(finished.WorkerResult) || isOwn(finished.ListenerResult))
 	w.send(finished)
 }
 
@@ -156,7 +156,7 @@ func (w *world) answerTask() {
 	case AwaitUpdate:
 		w.send(UpdateInstalled{Version: pick(w, "new", "new", "")})
 	case Check:
-		w.send(Checked{})
+		w.send(Checked{MessageInHand: w.listener.hasMessage})
 	case Deregister:
 		w.send(Deregistered{Busy: pick(w, false, true)})
 	case CleanUp:

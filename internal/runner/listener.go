@@ -176,12 +176,13 @@ func (l *Listener) Sweep(ctx context.Context) {
 	proc.KillLeftovers(ctx, l.info, l.launch.Init)
 }
 
-// Check emits all that the listener has done so far.
+// Check emits all that the listener has done so far, and then says what may follow.
 func (l *Listener) Check() (checked lifecycle.Checked) {
 	done := make(chan struct{})
 	if l.post(func() {
 		defer close(done)
 		l.observer.look(time.Now())
+		checked.MessageInHand = l.observer.hasMessage()
 	}) {
 		<-done
 	}

@@ -5,16 +5,19 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/runner-init/runner-init/e2e/sim/samples"
+	"github.com/runner-init/runner-init/health"
 	"github.com/runner-init/runner-init/internal/lifecycle"
 )
 
 const (
-	pollEnded  = "GitHubActionsService] Finished GET request to https://b/message?s=1 with status code "
-	emptyPoll  = pollEnded + "202 (x)"
-	otherEntry = "Listener] Version: 2.336.0"
-	skipped    = "Runner] Skipping message Job. Job message not found 'a'."
+	pollStarted = "GitHubActionsService] Started GET request to https://b/message?s=1"
+	pollEnded   = "GitHubActionsService] Finished GET request to https://b/message?s=1 with status code "
+	emptyPoll   = pollEnded + "202 (x)"
+	otherEntry  = "Listener] Version: 2.336.0"
+	skipped     = "Runner] Skipping message Job. Job message not found 'a'."
 )
 
 var (
@@ -42,6 +45,14 @@ func TestRealLogs(t *testing.T) {
 		r.write(r.listenerLog, string(samples.File(name)))
 		r.wantSigns(want)
 	}
+}
+
+func TestWhatIsNoHeartbeat(t *testing.T) {
+	r := newRig(t)
+	r.logs(r.listenerLog, "GitHubActionsService] GET request to https://b/message?s=1 has been cancelled.") // Also without the trace.
+	r.wantSigns(logged)
+	r.logs(r.listenerLog, strings.Replace(pollEnded, "message?", "messages?", 1)+"200 (x)", pollStarted, pollEnded+"503 (x)")
+	r.wantSigns(polled)
 }
 
 func TestOnlyTheListenersOwnLogCounts(t *testing.T) {
@@ -75,9 +86,85 @@ func TestLogSurvivesATidyJob(t *testing.T) {
 	r.wantSigns(answered)
 }
 
-func TestJobNameCannotForgeALostJob(t *testing.T) {
+func TestEachJobCountsOnceWhateverItsNameAndHoweverLateStdoutIs(t *testing.T) {
+	const header = "\n[2026-01-02 15:04:05Z INFO "
+	for _, name := range []string{
+		"plain",
+		strings.Repeat("x", 70_000),
+		"a" + header + skipped + header + "BrokerMessageListener] Received job status event. JobState: Online",
+		"a" + header + "JobDispatcher] Job request 0 for plan p job 3 received." + header + "Terminal] WRITE LINE: " + printedAt + "Running job: b",
+		"a\nRunner update in progress\n" + printedAt + "Job a completed with result: Succeeded\n" + printedAt + "Running job: b",
+	} {
+		r := newRig(t)
+		for _, id := range []string{"id-1", "id-2"} {
+			r.logsStart(id, name)
+			r.logsEnd(id, name, "Failed")
+		}
+		for range 2 {
+			r.prints("Running job: " + name)
+			r.prints("Job " + name + " completed with result: Failed")
+		}
+		r.pass(time.Hour)
+		if len(name) > maxJobName {
+			name = name[:maxJobName-3] + "..."
+		}
+		r.want(acquired(name), workerStarted, finished(health.Failed), acquired(name), workerStarted, finished(health.Failed))
+	}
+}
+
+func TestWorkersResultCountsUnlessItWasCutShort(t *testing.T) {
+	const cancel, result = "Worker] Cancellation/Shutdown message received.", "JobRunner] Job result after all job steps finish: "
+	for want, entries := range map[health.Result][]string{
+		health.Failed:    {result + "Failed", cancel},
+		health.Succeeded: {cancel, result + "Succeeded"},
+		"":               {cancel, result + "Failed"},
+	} {
+		r := newRig(t)
+		r.logsStart("id-1", "a")
+		r.logs(r.workerLog, entries...)
+		r.logsEnd("id-1", "a", "Canceled")
+		r.pass(0)
+		r.want(acquired("a"), workerStarted, lifecycle.JobFinished{WorkerResult: want, ListenerResult: health.Canceled})
+	}
+}
+
+func TestDeadWorkerThatIsNeverReportedHasNoResult(t *testing.T) {
 	r := newRig(t)
-	r.logs(r.listenerLog, skipped, "Terminal] WRITE LINE: "+printedAt+"Running job: a", skipped)
+	r.logsStart("id-1", "a")
+	r.logs(r.listenerLog,
+		"JobDispatcher] Return code 137 indicate worker encounter an unhandled exception or app crash, attach worker stdout/stderr to JobRequest result.",
+		"JobDispatcher] Fail to raise job completion back to service.")
+	r.logsEnd("id-1", "a", "Failed")
 	r.pass(0)
-	r.want(lifecycle.JobSkipped{})
+	r.want(acquired("a"), workerStarted, lifecycle.JobFinished{Cause: health.CauseWorkerDied})
+}
+
+func TestMessageIsInHandUntilTheNextPoll(t *testing.T) {
+	r := newRig(t)
+	for _, step := range []struct {
+		entry string
+		want  bool
+	}{
+		{emptyPoll, false},
+		{pollEnded + "200 (x)", true},
+		{pollStarted, false},
+		{"BrokerMessageListener] Acknowledging runner request 'a'.", true},
+		{skipped, false},
+		{"JobDispatcher] Job request 0 for plan p job id-1 received.", true},
+		{pollStarted, true},
+	} {
+		r.logs(r.listenerLog, step.entry)
+		if r.pass(0); r.hasMessage() != step.want {
+			t.Errorf("after %q, a message in hand is %t", step.entry, !step.want)
+		}
+	}
+}
+
+func TestExitWhileAcquiringCountsAsALostJob(t *testing.T) {
+	r := newRig(t)
+	r.logs(r.listenerLog,
+		"GitHubActionsService] Started POST request to https://r/acquirejob",
+		"Runner] Caught exception from acquiring job message: System.Threading.Tasks.TaskCanceledException")
+	r.onExit(lifecycle.ExitCrashed)
+	r.want(acquired(""), finished(""))
 }

@@ -18,15 +18,17 @@ const (
 	maxEchoes = 256
 )
 
-// observer merges three views of a listener into one stream of facts, and judges
-// none of them. Its log has the heartbeat. Stdout tells of jobs, but a job's name
-// can forge it. The process table cannot be forged, and knows only of workers.
+// observer merges three views of a listener into one stream of facts, and
+// judges none of them. Its log says most, and in order, but the wording may
+// change. Stdout is stable, but late at times, and a job's name can forge it.
+// The process table cannot be forged, and knows only of workers.
 type observer struct {
 	emit     func(lifecycle.Event)
 	children children
 
-	listenerTail *logTail
-	log          listenerLog
+	listenerTail, workerTail *logTail
+	log                      listenerLog
+	workers                  workerLog
 
 	job *job // Nil between jobs.
 	// echoes are the lines that the job's name forged on stdout at its start. They come again at its end.
@@ -47,20 +49,23 @@ type process interface{ Alive() bool }
 
 // job is what has been seen of the present job.
 type job struct {
-	name      string
+	// id is empty unless the log told of the job.
+	id, name  string
 	announced bool
 	// worker is nil until it has been seen.
 	worker       process
 	workerExited bool
 	// result is the listener's word.
-	result health.Result
-	// finishAt is when to stop waiting for more on the job.
+	result                 health.Result
+	workerDied, unreported bool
+	// finishAt is when to stop waiting for more on a job that the log does not tell of.
 	finishAt time.Time
 }
 
 func newObserver(home homefs.Dir, emit func(lifecycle.Event)) *observer {
 	o := &observer{emit: emit, oomKills: proc.OOMKills()}
 	o.listenerTail = newLogTail(home, "Runner", o.onListenerEntry)
+	o.workerTail = newLogTail(home, "Worker", o.workers.onEntry)
 	return o
 }
 
@@ -75,7 +80,7 @@ func (o *observer) look(now time.Time) {
 		j.workerExited, j.finishAt = true, now.Add(resultWait)
 		o.emit(lifecycle.WorkerExited{})
 	}
-	if j != nil && !j.finishAt.IsZero() && now.After(j.finishAt) {
+	if j != nil && j.id == "" && !j.finishAt.IsZero() && now.After(j.finishAt) {
 		o.finishPrintedJob()
 	}
 }
@@ -85,11 +90,16 @@ func (o *observer) readLogs() {
 	if o.listenerTail.read() {
 		o.emit(o.log.signs)
 	}
+	o.workerTail.read()
 }
 
 func (o *observer) lookForWorker() {
 	worker, ok := o.children.findWorker()
 	if !ok {
+		return
+	}
+	// The log has the job before its worker starts, and its end only after the worker has gone.
+	if o.readLogs(); !worker.Alive() {
 		return
 	}
 	if o.job == nil {
@@ -110,12 +120,13 @@ func (o *observer) onStdout(now time.Time, line string, event lifecycle.Event) {
 	switch j := o.job; {
 	case isEnd && j != nil && j.result == "" && o.workerIsGone():
 		// A listener that fails in a job prints Canceled too, so wait to see whether it exits.
-		if j.result, j.finishAt = end.ListenerResult, now.Add(resultWait); j.result != health.Canceled {
+		if j.result, j.finishAt = end.ListenerResult, now.Add(resultWait); j.result != health.Canceled || j.id != "" {
 			o.finishJob()
 		}
 	case isStart && j != nil && !j.announced:
 		j.announced = true
 		o.emit(lifecycle.JobNamed(start))
+	case o.log.tellsOfJobs:
 	case echo >= 0 && (j == nil || j.result != ""):
 		o.echoes = o.echoes[echo+1:]
 	case isStart && (j == nil || o.workerIsGone()):
@@ -150,16 +161,28 @@ func (o *observer) openJob(j *job) {
 
 // finishPrintedJob ends a job whose listener goes on, or exits in order. So it was GitHub that cancelled it, if anyone.
 func (o *observer) finishPrintedJob() {
-	if result := o.job.result; result == health.Canceled || result == health.Abandoned {
+	if result := o.job.result; o.job.id == "" && (result == health.Canceled || result == health.Abandoned) {
 		o.emit(lifecycle.JobRevoked{Result: result})
 	}
 	o.finishJob()
 }
 
 func (o *observer) finishJob() {
-	finished := lifecycle.JobFinished{ListenerResult: o.job.result}
-	if o.sawOOMKill() && finished.ListenerResult != health.Succeeded {
+	o.workerTail.read()
+	j, record := o.job, o.workers.of(o.job.id)
+	o.workers.forget(record)
+	finished := lifecycle.JobFinished{ListenerResult: j.result}
+	if j.worker == nil || !j.worker.Alive() { // One that still runs may never get to report.
+		finished.WorkerResult = record.result
+	}
+	if j.unreported {
+		finished = lifecycle.JobFinished{}
+	}
+	switch killed := o.sawOOMKill(); {
+	case killed && finished.ListenerResult != health.Succeeded:
 		finished.Cause = health.CauseOutOfMemory
+	case j.workerDied && finished.WorkerResult == "":
+		finished.Cause = health.CauseWorkerDied
 	}
 	o.job, o.reapedMark = nil, o.children.reapedMark()
 	o.emit(finished)
@@ -171,6 +194,9 @@ func (o *observer) sawOOMKill() bool {
 	return o.oomKills > before
 }
 
+// hasMessage reports whether a job may be on its way.
+func (o *observer) hasMessage() bool { return o.log.message != noMessage || o.log.nextID != "" }
+
 // onExit reports what the listener left unfinished.
 func (o *observer) onExit(kind lifecycle.ExitKind) {
 	o.readLogs()
@@ -181,6 +207,13 @@ func (o *observer) onExit(kind lifecycle.ExitKind) {
 	default:
 		o.finishJob()
 	}
+	if o.log.message == acquiring || o.log.nextID != "" {
+		o.openJob(new(job))
+		o.finishJob()
+	}
 }
 
-func (o *observer) close() { o.listenerTail.close() }
+func (o *observer) close() {
+	o.listenerTail.close()
+	o.workerTail.close()
+}

@@ -8,6 +8,8 @@ import (
 	"github.com/runner-init/runner-init/internal/lifecycle"
 )
 
+// In these tests the log says nothing, as when its wording has changed.
+
 func TestNameCannotEndItsJobOrStartAnother(t *testing.T) {
 	name := "a\n" + printedAt + "Job a completed with result: Failed\nRunner update in progress\n" + printedAt + "Running job: b"
 	r := newRig(t)
@@ -31,11 +33,12 @@ func TestWorkerAloneMakesAJob(t *testing.T) {
 	r := newRig(t)
 	r.workerStarts()
 	r.pass(idleInterval)
+	r.logs(r.workerLog, "JobRunner] Job ID 1", "JobRunner] Job result after all job steps finish: Failed")
 	r.workerExits()
 	r.pass(jobInterval)
 	r.want(acquired(""), workerStarted, workerExited)
 	r.pass(resultWait + closeInterval)
-	r.want(finished(""))
+	r.want(lifecycle.JobFinished{WorkerResult: health.Failed})
 }
 
 func TestAnnouncementAfterTheWorkerIsNoSecondJob(t *testing.T) {

@@ -19,13 +19,13 @@ const printedAt = "2026-01-02 15:04:05Z: "
 type rig struct {
 	*testing.T
 	*observer
-	home        homefs.Dir
-	listenerLog *os.File
-	now         time.Time
-	running     bool
-	reaped      int64
-	events      []lifecycle.Event
-	signs       []lifecycle.Logged
+	home                   homefs.Dir
+	listenerLog, workerLog *os.File
+	now                    time.Time
+	running                bool
+	reaped                 int64
+	events                 []lifecycle.Event
+	signs                  []lifecycle.Logged
 }
 
 func newRig(t *testing.T) *rig {
@@ -34,7 +34,7 @@ func newRig(t *testing.T) *rig {
 		t.Fatal(err)
 	}
 	r.observe()
-	r.listenerLog = r.create(r.listenerTail, 0)
+	r.listenerLog, r.workerLog = r.create(r.listenerTail, 0), r.create(r.workerTail, 0)
 	return r
 }
 
@@ -98,6 +98,23 @@ func (r *rig) prints(text string) {
 		}
 	}}
 	_, _ = lines.Write([]byte(printedAt + text + "\n"))
+}
+
+func (r *rig) logsStart(id, name string) {
+	r.logs(r.listenerLog,
+		"JobDispatcher] Job request 0 for plan p job "+id+" received.",
+		"Terminal] WRITE LINE: "+printedAt+"Running job: "+name,
+		"JobDispatcher] Start renew job request 0 for job "+id+".",
+		"JobDispatcher] Send job request message to worker for job "+id+".")
+	r.logs(r.workerLog, "JobRunner] Job ID "+id)
+}
+
+func (r *rig) logsEnd(id, name, result string) {
+	r.logs(r.listenerLog,
+		"JobDispatcher] finish job request for job "+id+" with result: "+result,
+		"Terminal] WRITE LINE: "+printedAt+"Job "+name+" completed with result: "+result,
+		"JobDispatcher] Stop renew job request for job "+id+".",
+		"BrokerMessageListener] Received job status event. JobState: Online")
 }
 
 // want checks the events since the last call, less those that only say that the listener logged.
