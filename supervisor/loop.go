@@ -39,6 +39,7 @@ type loop struct {
 	listener       atomic.Pointer[runner.Listener]
 	stdout, stderr io.Writer
 	queues         []*output.Queue
+	watchingDisk   sync.Once
 	// startScript belongs to the tasks.
 	startScript runner.StartScript
 }

@@ -41,8 +41,16 @@ func (l *loop) work(ctx context.Context, action lifecycle.Action) lifecycle.Even
 		return lifecycle.Prepared{Failure: l.config.explain(err)}
 	case lifecycle.Recycle:
 		l.release(a.Registration)
-		return lifecycle.Prepared{Failure: l.config.explain(l.plan.Recycle(ctx))}
+		err := l.plan.Recycle(ctx)
+		l.reportDisk()
+		return lifecycle.Prepared{Failure: l.config.explain(err)}
 	case lifecycle.Register:
+		return l.register(ctx)
+	case lifecycle.RegisterToUpdate:
+		if !l.registrar.AllowUpdate() {
+			return lifecycle.Registered{Failure: a.Otherwise}
+		}
+		l.config.Logger.Warn(a.Otherwise.Err.Error() + "; registering again, so that the runner can update itself")
 		return l.register(ctx)
 	case lifecycle.Launch:
 		if failure := l.launch(a); failure != nil {
@@ -50,7 +58,9 @@ func (l *loop) work(ctx context.Context, action lifecycle.Action) lifecycle.Even
 		}
 	case lifecycle.AwaitUpdate:
 		l.restoreStartScript()
-		return lifecycle.UpdateInstalled{Version: l.plan.Listener.AwaitUpdate(ctx)}
+		version := l.plan.Listener.AwaitUpdate(ctx, a.From)
+		l.listener.Load().Sweep()
+		return lifecycle.UpdateInstalled{Version: version}
 	case lifecycle.Check:
 		sleep(ctx, a.After)
 		return l.listener.Load().Check()
@@ -103,7 +113,7 @@ func (l *loop) launch(a lifecycle.Launch) *lifecycle.Outcome {
 		Stdout:         l.stdout,
 		Stderr:         l.stderr,
 		Init:           l.host.init,
-		Emit:           l.post,
+		Emit:           l.postFromListener,
 	})
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, fs.ErrPermission), errors.Is(err, syscall.ENOEXEC):
@@ -113,6 +123,7 @@ func (l *loop) launch(a lifecycle.Launch) *lifecycle.Outcome {
 		return lifecycle.Failure(lifecycle.ListenerFailed, "Check the container's limits on memory and processes, and its disk", "cannot start the listener: %w", err)
 	}
 	l.listener.Store(listener)
+	l.watchingDisk.Do(func() { l.background.Go(l.watchDisk) })
 	l.background.Go(func() { listener.Observe(l.life) })
 	return nil
 }
@@ -136,17 +147,17 @@ func (l *loop) cleanUp(ctx context.Context, a lifecycle.CleanUp) lifecycle.Clean
 	defer cancel()
 	l.release(a.Registration)
 	failure := detailOf(l.registrar.Remove(ctx))
-	for pause, until := 250*time.Millisecond, time.Now().Add(a.BusyLimit); failure.Kind == registration.Busy; pause = min(2*pause, 5*time.Second) {
-		if time.Until(until) < 2*pause || !sleep(ctx, pause) {
-			break
-		}
+	for pause := 250 * time.Millisecond; failure.Kind == registration.Busy && sleep(ctx, pause); pause = min(2*pause, 5*time.Second) {
 		failure = detailOf(l.registrar.Remove(ctx))
 	}
-	// "remove" gets the same answer for a runner that is gone as for an expired token.
-	if failure.Err == nil || a.Registration == lifecycle.RemoveSpent && failure.Status == http.StatusNotFound {
-		return lifecycle.CleanedUp{}
+	switch {
+	case a.Registration == lifecycle.RemoveSpent && failure.Status == http.StatusNotFound:
+		return lifecycle.CleanedUp{} // "remove" gets the same answer for a runner that is gone as for an expired token.
+	case failure.Err != nil:
+		return lifecycle.CleanedUp{MayRemain: true, Why: "removing it failed: " + failure.Err.Error()}
+	default:
+		return lifecycle.CleanedUp{MayRemain: l.registrar.MayRemain(), Why: "these credentials cannot remove it"}
 	}
-	return lifecycle.CleanedUp{MayRemain: true, Why: "removing it failed: " + failure.Err.Error()}
 }
 
 func (l *loop) runPostStop(ctx context.Context, outcome *Error) {

@@ -172,6 +172,10 @@ func (s *Supervisor) claimHome() (release func(), failure *Error) {
 // signal does: the listener cancels the job.
 func (s *Supervisor) Abort() { s.abortOnce.Do(func() { close(s.aborted) }) }
 
+// requestStop asks for a stop, which has to be over within the given time if that
+// is not zero. It and the end of Run's context are one request, not two.
+func (s *Supervisor) requestStop(within time.Duration) { s.post(lifecycle.StopAsked{Within: within}) }
+
 // Status returns a snapshot, from memory.
 func (s *Supervisor) Status() health.Status {
 	status := cloneStatus(s.stream.Feed.Latest())

@@ -34,7 +34,9 @@ const (
 
 	firstPause, longestPause = time.Second, 30 * time.Second
 
-	adviceLog = "Read the listener's output above, and its log in _diag"
+	adviceRemoved = "That is routine when a controller scales down or a run is cancelled; otherwise find out what removes the runner"
+	adviceClock   = "Check this node's clock, since a wrong one looks the same; if it is right, delete any runner files that remain and register again"
+	adviceLog     = "Read the listener's output above, and its log in _diag"
 )
 
 // ListenerExited is the listener's last event.
@@ -53,7 +55,9 @@ type ExitKind int
 const (
 	// ExitCrashed is a signal, or an error that may pass.
 	ExitCrashed ExitKind = iota
+	// ExitDone is exit code 0, and ExitUnregistered is the same from a listener that has removed its files.
 	ExitDone
+	ExitUnregistered
 	ExitFatal
 	ExitConflict
 	ExitDeprecated
@@ -112,12 +116,11 @@ func (m *Machine) afterExit(e ListenerExited, failure *Outcome) {
 	case kind == jobDone && m.policy.MaxJobs != 0 && m.history.completed >= m.policy.MaxJobs:
 		m.finish(completion(*m.history.lastJob))
 	case e.Kind == ExitToUpdate && (kind == noFault || kind == jobDone):
-		m.begin(installing, installLimit, AwaitUpdate{})
-	case kind == jobDone:
+		m.begin(installing, installLimit, AwaitUpdate{From: m.history.version})
+	case kind == jobDone, kind == needMissing, kind == messageUnread:
 		m.resume()
 	case kind == deprecated || e.Kind == ExitDeprecated:
-		m.finish(Failure(VersionDeprecated, "Use an image with a current runner, or allow it to update itself",
-			"GitHub refuses runner %s: %s", cmp.Or(m.history.version, "of this version"), cmp.Or(l.fault.text, e.Text)))
+		m.afterRefusal(cmp.Or(l.fault.text, e.Text))
 	case kind == stalled:
 		m.finish(Failure(ListenerStalled, "Check the network between the runner and GitHub, and GitHub's status page", "%s", l.fault.text))
 	case kind == frozen:
@@ -125,14 +128,17 @@ func (m *Machine) afterExit(e ListenerExited, failure *Outcome) {
 	case kind == sessionConflict || e.Kind == ExitConflict:
 		m.afterConflict()
 	case kind == jobLost:
-		m.afterLoss(LostJob, l.fault.text, "Start a runner with a new registration")
+		m.afterLoss(LostJob, l.fault.text, adviceRemoved)
 	case kind == deleted:
-		m.afterLoss(RegistrationGone, "the runner was removed on GitHub while it waited for a job", "Start a runner with a new registration")
+		m.afterLoss(RegistrationGone, "the runner was removed on GitHub while it waited for a job", adviceRemoved)
 	case kind == sessionRefused:
 		m.afterLoss(RegistrationGone, "the listener says that its registration is gone", adviceClock)
+	case e.Kind == ExitUnregistered:
+		l.fault.kind = jobLost
+		m.afterLoss(RegistrationGone, "the listener removed its registration and exited without having run a job", adviceRemoved)
 	case e.Kind == ExitDone:
-		l.fault.kind = sessionRefused
-		m.afterLoss(RegistrationGone, "the listener exited with code 0 though no stop was asked for and its work was not done, as it does when its registration is gone", adviceClock)
+		m.recover(Crash, Failure(RegistrationLost, "Find out what signals the listener, or revokes its token",
+			"the listener exited with code 0 and kept its files, as it does after a stray signal or a revoked token"))
 	case e.Kind == ExitFatal:
 		m.finish(failure)
 	default:
@@ -140,7 +146,15 @@ func (m *Machine) afterExit(e ListenerExited, failure *Outcome) {
 	}
 }
 
-const adviceClock = "Check this node's clock, since a wrong one looks the same; if it is right, delete any runner files that remain and register again"
+// afterRefusal tries once more if that can help: GitHub's just-in-time configs forbid the runner to update itself.
+func (m *Machine) afterRefusal(text string) {
+	failure := Failure(VersionDeprecated, "Use an image with a current runner", "GitHub refuses runner %s: %s", cmp.Or(m.history.version, "of this version"), text)
+	if m.policy.CanReplace && m.registration.Ephemeral {
+		m.begin(registering, m.policy.RegisterLimit+hangMargin, RegisterToUpdate{Otherwise: failure})
+	} else {
+		m.finish(failure)
+	}
+}
 
 func completion(job health.Job) *Outcome {
 	outcome := success(JobCompleted, "the job ended with the result %s", job.Result.Word())
@@ -152,10 +166,10 @@ func completion(job health.Job) *Outcome {
 
 // afterLoss replaces a registration that is gone or used up, if the credentials can.
 func (m *Machine) afterLoss(cause RestartCause, what, advice string) {
-	if m.policy.CanReplace {
-		m.recover(cause, Failure(RegistrationLost, "Find out what removes the runner, and check this node's clock", "%s", what))
+	if failure := Failure(RegistrationLost, advice, "%s", what); m.policy.CanReplace {
+		m.recover(cause, failure)
 	} else {
-		m.finish(Failure(RegistrationLost, advice, "%s", what))
+		m.finish(failure)
 	}
 }
 
@@ -204,7 +218,7 @@ func (m *Machine) recover(cause RestartCause, failure *Outcome) {
 
 func (m *Machine) needsRegistration() bool {
 	switch m.listener.fault.kind {
-	case deleted, sessionRefused, jobLost, invalidFiles:
+	case deleted, sessionRefused, jobLost, unregistered:
 		return true
 	case sessionConflict:
 		return m.policy.CanReplace
@@ -219,6 +233,9 @@ func (m *Machine) resume() {
 	case m.listener.fault.kind == jobDone:
 		m.begin(preparing, m.policy.PrepareLimit+hangMargin, Recycle{Registration: m.fate()})
 		m.listener = listener{}
+	case len(m.missing) > 0:
+		m.history.lastError = m.missingNeed().Err.Error()
+		m.begin(awaitingNeeds, m.offlineLimit(), CancelTask{})
 	case m.needsRegistration():
 		m.register()
 	default:

@@ -10,7 +10,7 @@ import (
 // job is the one record of the present job. It is opened when a job may be on its way, and settled once.
 type job struct {
 	stage jobStage
-	// deadline is when the stage times out. A running job has none.
+	// deadline is when the stage times out. A running job has none until it is cancelled.
 	deadline time.Time
 	// record has a result before the job is settled only if GitHub has ended the job.
 	record health.Job
@@ -25,12 +25,20 @@ const (
 	// acquired means that the job is this runner's, and that its worker has yet to start.
 	acquired
 	running
+	// finalizing means that the steps have ended, and that the worker is about to report.
+	finalizing
 	// reporting means that the worker has gone, and the listener has yet to finish with the job.
 	reporting
 )
 
-// lockLimit bounds the listener's own retries before and after a worker. By then GitHub's lock on the job has expired.
-const lockLimit = 10 * time.Minute
+const (
+	// lockLimit bounds the listener's own retries before and after a worker. By then GitHub's lock on the job has expired.
+	lockLimit = 10 * time.Minute
+	// cancelMargin is how long a cancelled job may outlive the time-out of its cancellation.
+	cancelMargin = time.Minute
+	// stepsPause lets the worker hear of a stop's cancellation before its steps are killed, and comes between such kills.
+	stepsPause = 500 * time.Millisecond
+)
 
 func (j job) isAcquired() bool { return j.stage != noJob && j.stage != expected }
 
@@ -38,19 +46,37 @@ func (j job) isAcquired() bool { return j.stage != noJob && j.stage != expected 
 func (m *Machine) hasJob(e Event) bool { return m.hasListener(e) && m.expect(m.job.isAcquired(), e) }
 
 func (m *Machine) jobDeadline() time.Time {
-	if m.job.stage == noJob || m.listener.isTerminated() {
+	switch {
+	case m.job.stage == noJob:
 		return time.Time{}
+	case !m.listener.isTerminated():
+		return earliest(m.job.deadline, m.stop.cancelJobAt())
+	case m.job.stage != running || !m.stop.isAsked():
+		return time.Time{}
+	case m.job.deadline.After(m.stop.killStepsAt()):
+		return m.job.deadline
+	default:
+		return m.stop.killStepsAt()
 	}
-	return earliest(m.job.deadline, m.stop.cancelJobAt())
 }
 
 func (m *Machine) onJobTimeout() {
 	switch {
+	case m.listener.isTerminated():
+		// The runner gives a step 10 s and more to end, which would leave no time for the report.
+		m.job.deadline = m.now.Add(stepsPause)
+		m.do(KillSteps)
+		return
 	case m.job.stage == expected:
 		m.warn("the job that was on its way has not come")
 	case m.isDue(m.stop.cancelJobAt()):
 		m.warn("cancelling the job")
 		m.job.record.Cause = health.CauseStopped
+	case m.job.stage == running || m.job.stage == finalizing:
+		m.warn("the job has outlived its cancellation; killing it")
+		m.job.stage, m.job.deadline, m.job.record.Cause = reporting, m.now.Add(cancelMargin), health.CauseStuck
+		m.do(KillWorker)
+		return
 	default:
 		m.blame(frozen, "the listener is stuck with a job that has no worker")
 		m.warn("%s", m.listener.fault.text)
@@ -79,6 +105,7 @@ func (e JobAcquired) apply(m *Machine) {
 			m.stop = stop{}
 		}
 		m.noteDrain()
+		m.watchForLastStep()
 	}
 }
 
@@ -101,11 +128,32 @@ func (e WorkerStarted) apply(m *Machine) {
 }
 
 // WorkerExited means that the job's own process has gone.
-type WorkerExited struct{}
+type WorkerExited struct {
+	// Reported means that it told GitHub the job's result.
+	Reported bool
+	// These say whether the listener has read a further message, and whether one may wait in its socket.
+	MessageInHand, MessageUnread bool
+}
 
 func (e WorkerExited) apply(m *Machine) {
-	if m.hasJob(e) {
+	if !m.hasJob(e) {
+		return
+	}
+	if m.job.stage != reporting {
 		m.job.stage, m.job.deadline = reporting, m.now.Add(lockLimit)
+	}
+	if m.listener.state == paused {
+		m.endPause(e)
+	}
+}
+
+// JobCancelled means that the listener is cancelling the job, for whatever reason.
+type JobCancelled struct{ Timeout time.Duration }
+
+func (e JobCancelled) apply(m *Machine) {
+	// GitHub repeats a cancellation, and each restarts the listener's own timer. Only the first counts here.
+	if m.hasJob(e) && m.job.deadline.IsZero() {
+		m.job.deadline = m.now.Add(e.Timeout + cancelMargin)
 	}
 }
 
@@ -182,6 +230,9 @@ func (m *Machine) settle(e JobFinished) {
 		m.expectExit(jobLost, "GitHub withdrew the runner's one job before it began, which used up the registration")
 	case m.servesOneJob():
 		m.expectExit(jobDone, "")
+	}
+	if m.listener.state == paused {
+		m.resumeListener()
 	}
 	m.enter(m.listener.state) // It gets its time anew, since none counts during a job.
 }

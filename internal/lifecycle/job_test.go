@@ -84,3 +84,16 @@ func TestJobThatGitHubWithdrawsCostsOnlyAnEphemeralRegistration(t *testing.T) {
 	s.wantLastJob(health.Abandoned, "", 0)
 	s.wantState(health.Registering)
 }
+
+func TestCancelledJobHasTheDeadlineOfItsFirstCancellation(t *testing.T) {
+	s := works(t)
+	for range 4 {
+		s.wantSignals()
+		s.send(JobRevoked{Result: health.Canceled}, JobCancelled{Timeout: time.Minute})
+		s.pass(30 * time.Second)
+	}
+	s.wantSignals(KillWorker)
+	s.send(WorkerExited{}, JobFinished{})
+	s.wantLastJob(health.Canceled, health.CauseStuck, 1)
+	s.wantState(health.Idle)
+}

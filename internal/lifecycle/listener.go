@@ -23,6 +23,8 @@ const (
 	// A self-update: the listener downloads it, and then exits unless that failed.
 	downloading
 	downloaded
+	// paused keeps it from taking another job.
+	paused
 	// These wait for its exit: one that it makes by itself, and those after SIGTERM and SIGKILL.
 	exiting
 	terminating
@@ -49,8 +51,10 @@ const (
 	jobLost
 	frozen
 	stalled
-	// invalidFiles kept it from starting.
-	invalidFiles
+	needMissing
+	messageUnread
+	// unregistered means that there are no valid files to start one with.
+	unregistered
 )
 
 const (
@@ -76,7 +80,8 @@ func (l listener) isTerminated() bool { return l.state == terminating || l.state
 // enter begins a state of the listener, and its time.
 func (m *Machine) enter(state listenerState) {
 	limit, ok := map[listenerState]time.Duration{
-		downloading: downloadLimit, downloaded: exitLimit, exiting: exitLimit, terminating: terminateLimit, killed: killLimit,
+		downloading: downloadLimit, downloaded: exitLimit, paused: pauseLimit,
+		exiting: exitLimit, terminating: terminateLimit, killed: killLimit,
 	}[state]
 	if !ok {
 		limit = m.offlineLimit()
@@ -99,6 +104,8 @@ func (m *Machine) listenerDeadline() time.Time {
 		return earliest(l.deadline, m.stop.abandonListenerAt())
 	case l.state == terminating:
 		return earliest(l.deadline, m.stop.killListenerAt())
+	case l.state == paused:
+		return l.deadline
 	case m.job.stage != noJob || m.task != noTask:
 		return time.Time{} // They have deadlines of their own.
 	case l.isWatched():
@@ -118,6 +125,8 @@ func (m *Machine) onListenerTimeout() {
 		m.warn("the self-update has failed, and the listener goes on as it was")
 		m.listener.heardAt = m.now
 		m.enter(connected)
+	case paused:
+		m.resumeListener()
 	case exiting:
 		m.terminate()
 	case terminating:
@@ -136,7 +145,9 @@ func (m *Machine) blame(kind faultKind, text string) {
 
 func (m *Machine) terminate() {
 	m.cancelTask()
-	if !m.job.isAcquired() {
+	if m.job.isAcquired() {
+		m.job.deadline = m.now.Add(stepsPause)
+	} else {
 		m.job = job{}
 	}
 	m.enter(terminating)
@@ -229,6 +240,9 @@ func (m *Machine) expectExit(kind faultKind, text string) {
 	m.listener.fault = fault{kind, text}
 	if !m.job.isAcquired() {
 		m.job = job{}
+	}
+	if m.listener.state == paused {
+		m.resumeListener()
 	}
 	if !m.listener.isTerminated() {
 		m.enter(exiting)

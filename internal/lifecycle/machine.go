@@ -48,6 +48,7 @@ type Machine struct {
 	restartsInARow int
 	// idleSince is when the runner was first ready, or its last job ended. Until then it is zero.
 	idleSince time.Time
+	missing   map[Need]*Outcome
 	// outcome is set as soon as the exit is certain.
 	outcome *Outcome
 
@@ -69,14 +70,15 @@ type Output struct {
 
 // New returns a machine that waits for [Started].
 func New(policy Policy, now time.Time) *Machine {
-	return &Machine{policy: policy, task: starting, history: history{state: health.Starting, since: now}}
+	return &Machine{policy: policy, task: starting, missing: make(map[Need]*Outcome), history: history{state: health.Starting, since: now}}
 }
 
 // Step is the only way in which a machine changes.
 func (m *Machine) Step(now time.Time, event Event) Output {
+	gap := now.Sub(m.now)
 	m.now, m.output = now, Output{}
 	if !m.Done() {
-		event.apply(m)
+		m.thaw(gap, event).apply(m)
 		m.advance()
 		m.noteState()
 	}
@@ -97,10 +99,13 @@ func (m *Machine) Outcome() *Outcome {
 // advance starts the next step towards an exit that is wanted, once nothing is in its way.
 func (m *Machine) advance() {
 	switch {
+	case m.job.stage == finalizing && m.listener.isWatched() && m.wantsNoMoreJobs():
+		m.pauseListener()
 	case m.task != noTask || m.job.stage != noJob:
 	case m.listener.state == absent && m.stop.kind != noStop:
 		m.finish(m.stopOutcome())
-	case m.listener.takesJobs() && (m.stop.kind != noStop || m.listener.fault.kind != noFault):
+	case m.listener.takesJobs() && (m.stop.kind != noStop || m.listener.fault.kind != noFault || len(m.missing) > 0):
+		m.blameMissingNeed()
 		m.check(checking, 0)
 	}
 }
@@ -120,6 +125,7 @@ func (m *Machine) timers() []timer {
 		{m.taskTimeout(), m.onTaskTimeout},
 		{m.listenerDeadline(), m.onListenerTimeout},
 		{m.idleDeadline(), m.onIdleTimeout},
+		{m.freezeCheckAt(), func() {}},
 	}
 }
 

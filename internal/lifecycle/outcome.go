@@ -55,8 +55,12 @@ func (o Outcome) outOfMemory() *Outcome {
 
 const adviceNothing = "Nothing needs doing"
 
-// removalLimit is the most that a slow API can delay an exit.
-const removalLimit = 5 * time.Second
+const (
+	// removalLimit is how long a removal is retried at the exit.
+	removalLimit = 30 * time.Second
+	// requeueLimit replaces it when a message was left unread: GitHub calls the runner busy until that job is back in the queue, after 60 s.
+	requeueLimit = 90 * time.Second
+)
 
 func (m *Machine) isFinishing() bool {
 	return m.task == cleaningUp || m.task == runningPostStop || m.task == done
@@ -68,10 +72,15 @@ func (m *Machine) finish(outcome *Outcome) {
 		m.outcome = outcome
 	}
 	limit := removalLimit
-	if end := m.stop.endRemovalAt(); !end.IsZero() {
-		limit = min(limit, end.Sub(m.now)*9/10)
+	if m.stop.isAsked() {
+		if m.listener.fault.kind == messageUnread {
+			limit = requeueLimit
+		}
+		// The post-stop hooks keep up to a third of the time. The rest of the margin is for the removal's own error.
+		left := m.stop.endRemovalAt().Sub(m.now)
+		limit = min(limit, (left-min(left/3, m.policy.PostStopLimit))*9/10)
 	}
-	m.begin(cleaningUp, limit+time.Second, CleanUp{Registration: m.fate(), Limit: limit, BusyLimit: limit})
+	m.begin(cleaningUp, limit+time.Second, CleanUp{Registration: m.fate(), Limit: limit})
 }
 
 func (m *Machine) fate() Fate {
@@ -106,6 +115,13 @@ type CleanedUp struct {
 func (e CleanedUp) apply(m *Machine) {
 	if !m.expect(m.task == cleaningUp, e) {
 		return
+	}
+	switch fate := m.fate(); {
+	case e.MayRemain || fate == Gone:
+	case m.policy.Supplied:
+		e = CleanedUp{MayRemain: true, Why: "only the controller that made it can remove it"}
+	case fate == Keep && m.registration.ID != 0:
+		e = CleanedUp{MayRemain: true, Why: "its registration is kept for the next start"}
 	}
 	if e.MayRemain {
 		m.outcome = m.outcome.adding("; the runner may still be registered, because %s", e.Why)

@@ -17,6 +17,8 @@ type (
 	Recycle struct{ Registration Fate }
 	// Register ends in [Registered].
 	Register struct{}
+	// RegisterToUpdate is a [Register] in a way that lets the runner update itself. Where there is none, it fails with Otherwise.
+	RegisterToUpdate struct{ Otherwise *Outcome }
 	// Launch verifies that the files are this runner's, and ends in [ListenerStarted] or [LaunchFailed].
 	Launch struct {
 		RunnerID int64
@@ -24,7 +26,7 @@ type (
 		Once bool
 	}
 	// AwaitUpdate ends in [UpdateInstalled].
-	AwaitUpdate struct{}
+	AwaitUpdate struct{ From string }
 	// Check has all that the listener has done so far reported, and ends in [Checked].
 	Check struct{ After time.Duration }
 	// Deregister removes the registration of a running listener, and ends in [Deregistered].
@@ -32,8 +34,8 @@ type (
 	// CleanUp deals with the registration at the exit, and ends in [CleanedUp].
 	CleanUp struct {
 		Registration Fate
-		// Limit is how long a removal is retried, and BusyLimit how long one that is refused as busy.
-		Limit, BusyLimit time.Duration
+		// Limit is how long a removal is retried.
+		Limit time.Duration
 	}
 	// RunPostStop ends in [Finished].
 	RunPostStop struct{ Outcome Outcome }
@@ -41,7 +43,7 @@ type (
 	CancelTask struct{}
 )
 
-// Signal is an action that takes effect at once.
+// Signal is an action on the listener or its job, which takes effect at once.
 type Signal int
 
 // The signals.
@@ -49,6 +51,13 @@ const (
 	// TerminateListener makes the listener cancel any job, and exit.
 	TerminateListener Signal = iota
 	KillListener
+	PauseListener
+	ResumeListener
+	// KillSteps kills all that the worker has started, and KillWorker the worker too.
+	KillSteps
+	KillWorker
+	// WatchClosely has the present job's end reported without delay.
+	WatchClosely
 )
 
 // Fate is what becomes of the present registration.
@@ -64,17 +73,18 @@ const (
 	Gone
 )
 
-func (Prepare) isAction()     {}
-func (Recycle) isAction()     {}
-func (Register) isAction()    {}
-func (Launch) isAction()      {}
-func (AwaitUpdate) isAction() {}
-func (Check) isAction()       {}
-func (Deregister) isAction()  {}
-func (CleanUp) isAction()     {}
-func (RunPostStop) isAction() {}
-func (CancelTask) isAction()  {}
-func (Signal) isAction()      {}
+func (Prepare) isAction()          {}
+func (Recycle) isAction()          {}
+func (Register) isAction()         {}
+func (RegisterToUpdate) isAction() {}
+func (Launch) isAction()           {}
+func (AwaitUpdate) isAction()      {}
+func (Check) isAction()            {}
+func (Deregister) isAction()       {}
+func (CleanUp) isAction()          {}
+func (RunPostStop) isAction()      {}
+func (CancelTask) isAction()       {}
+func (Signal) isAction()           {}
 
 // Change is something to tell the subscribers. [Attempted] is one too.
 type Change interface{ isChange() }

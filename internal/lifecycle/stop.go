@@ -1,6 +1,9 @@
 package lifecycle
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // stop is a stop in progress.
 type stop struct {
@@ -24,6 +27,8 @@ const (
 const (
 	// cancelReserve is the end of the grace period, in which a job is cancelled. The listener can take 17 s.
 	cancelReserve = 20 * time.Second
+	// shortReserve is what cancelling needs if the steps are killed, and shortShare what a job gets of a grace period that allows no more.
+	shortReserve, shortShare = 8 * time.Second, 2 * time.Second
 	// exitReserve is the end of that, kept for killing and cleaning up.
 	exitReserve = 2500 * time.Millisecond
 
@@ -36,7 +41,9 @@ const (
 )
 
 // JobShare returns how much of a grace period a running job gets before it is cancelled.
-func JobShare(grace time.Duration) time.Duration { return max(grace-cancelReserve, 0) }
+func JobShare(grace time.Duration) time.Duration {
+	return max(grace-cancelReserve, min(grace-shortReserve, shortShare), 0)
+}
 
 func (s stop) isAsked() bool { return s.kind == askedStop || s.kind == abortedStop }
 
@@ -50,6 +57,7 @@ func (s stop) cancelJobAt() time.Time {
 	return s.askedAt
 }
 
+func (s stop) killStepsAt() time.Time       { return s.askedAt.Add(s.grace - shortReserve) }
 func (s stop) killListenerAt() time.Time    { return s.beforeEnd(1) }
 func (s stop) abandonListenerAt() time.Time { return s.beforeEnd(0.8) }
 func (s stop) endRemovalAt() time.Time      { return s.beforeEnd(0.5) }
@@ -63,12 +71,19 @@ func (s stop) beforeEnd(fraction float64) time.Time {
 	return s.askedAt.Add(s.grace - time.Duration(fraction*float64(min(exitReserve, s.grace/4))))
 }
 
-// StopAsked is a request to stop. A second one changes nothing.
-type StopAsked struct{}
+// StopAsked is a request to stop. A second one can only shorten the time.
+type StopAsked struct {
+	// Within is the time that is left, if that is less than the grace period.
+	Within time.Duration
+}
 
-func (StopAsked) apply(m *Machine) {
-	if !m.stop.isAsked() {
-		m.beginStop(stop{kind: askedStop, askedAt: m.now, grace: m.policy.GracePeriod})
+func (e StopAsked) apply(m *Machine) {
+	grace := min(cmp.Or(e.Within, m.policy.GracePeriod), m.policy.GracePeriod)
+	switch {
+	case !m.stop.isAsked():
+		m.beginStop(stop{kind: askedStop, askedAt: m.now, grace: grace})
+	case m.now.Add(grace).Before(m.stop.beforeEnd(0)):
+		m.beginStop(stop{kind: m.stop.kind, askedAt: m.now, grace: grace})
 	}
 }
 
@@ -84,10 +99,11 @@ func (Aborted) apply(m *Machine) {
 func (m *Machine) beginStop(s stop) {
 	m.stop = s
 	switch m.task {
-	case starting, preparing, registering, installing, backingOff:
+	case starting, preparing, registering, installing, backingOff, awaitingNeeds:
 		m.cancelTask()
 	default:
 		m.noteDrain()
+		m.watchForLastStep()
 	}
 }
 

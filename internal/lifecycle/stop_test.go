@@ -53,5 +53,77 @@ func TestRefusedRemovalIsRepeatedUntilTheJobComes(t *testing.T) {
 	}
 	s.send(JobAcquired{}, WorkerStarted{})
 	s.pass(5 * time.Minute)
+	s.wantSignals(WatchClosely)
+}
+
+func TestGracePeriodIsSharedOut(t *testing.T) {
+	const second = time.Second
+	for period, c := range map[time.Duration]struct{ cancel, killSteps time.Duration }{
+		time.Hour:   {time.Hour - 20*second, time.Hour - 8*second},
+		30 * second: {10 * second, 22 * second},
+		10 * second: {2 * second, 2*second + stepsPause},
+		8 * second:  {0, stepsPause},
+	} {
+		s := works(t, supplied, grace(period))
+		s.send(StopAsked{})
+		if c.cancel > 0 {
+			s.pass(c.cancel - 1)
+			s.wantSignals()
+			s.pass(1)
+		}
+		s.pass(c.killSteps - c.cancel - 1)
+		s.wantSignals(TerminateListener)
+		s.pass(1)
+		s.wantSignals(KillSteps)
+	}
+}
+
+func TestWithinCanOnlyShortenAStop(t *testing.T) {
+	s := works(t, supplied, grace(time.Hour))
+	s.send(StopAsked{Within: 2 * time.Hour})
+	s.pass(time.Minute)
+	s.send(StopAsked{Within: time.Minute}, StopAsked{}, StopAsked{Within: 5 * time.Minute})
+	s.pass(39 * time.Second)
 	s.wantSignals()
+	s.pass(time.Second)
+	s.wantSignals(TerminateListener)
+}
+
+func TestDrainingListenerIsKeptFromTheNextJob(t *testing.T) {
+	for exited, want := range map[WorkerExited]Signal{
+		{Reported: true}:                      TerminateListener,
+		{Reported: true, MessageUnread: true}: KillListener,
+		{Reported: true, MessageInHand: true}: ResumeListener,
+		{}:                                    ResumeListener,
+	} {
+		s := works(t, grace(time.Hour))
+		s.send(StopAsked{}, StepsEnded{})
+		s.wantSignals(WatchClosely, PauseListener)
+		s.send(exited)
+		s.wantSignals(want)
+		s.send(JobFinished{WorkerResult: health.Succeeded})
+		s.exits(ExitCrashed)
+		s.pass(time.Minute)
+		s.wantOutcome(StopRequested)
+	}
+}
+
+func TestPauseEndsThoughTheWorkerDoesNot(t *testing.T) {
+	s := works(t, grace(time.Hour))
+	s.send(StepsEnded{}, StopAsked{})
+	s.pass(time.Minute)
+	s.wantSignals(WatchClosely, PauseListener, ResumeListener)
+}
+
+func TestRemovalIsRetriedWithinTheGracePeriod(t *testing.T) {
+	for period, want := range map[time.Duration]time.Duration{time.Hour: 30 * time.Second, 10 * time.Second: 7875 * time.Millisecond} {
+		s := listens(t, grace(period))
+		s.send(StopAsked{}, Deregistered{})
+		s.exits(ExitCrashed)
+		if got := last[CleanUp](s).Limit; got != want {
+			t.Errorf("with a grace period of %v the removal gets %v, want %v", period, got, want)
+		}
+		s.pass(period)
+		s.wantOutcome(StopRequested, "may still be registered")
+	}
 }

@@ -19,6 +19,8 @@ const (
 	installing
 	// backingOff is the pause before a recovery.
 	backingOff
+	// awaitingNeeds waits, with no listener, for what a job needs.
+	awaitingNeeds
 	// These three end a listener without costing a job: is one on its way, does
 	// GitHub let the runner go, and has one come meanwhile?
 	checking
@@ -84,6 +86,8 @@ func (m *Machine) onTaskTimeout() {
 		m.recover(RepeatedUpdate, Failure(ListenerFailed, adviceHome, "looking at the self-update hangs"))
 	case backingOff:
 		m.resume()
+	case awaitingNeeds:
+		m.finish(m.missingNeed().adding(" (after waiting %v for that to pass)", m.offlineLimit()))
 	case checking, rechecking:
 		Checked{}.apply(m)
 	case deregistering:
@@ -114,7 +118,8 @@ func (e Prepared) apply(m *Machine) {
 	case e.Failure != nil:
 		m.finish(e.Failure)
 	default:
-		m.register()
+		m.listener = listener{fault: fault{kind: unregistered}}
+		m.resume()
 	}
 }
 
@@ -167,7 +172,7 @@ func (e Registered) apply(m *Machine) {
 		m.finish(e.Failure)
 	default:
 		m.registration, m.listener = e.Registration, listener{}
-		m.launch()
+		m.resume()
 	}
 }
 
@@ -188,7 +193,7 @@ func (e LaunchFailed) apply(m *Machine) {
 	switch {
 	case !m.endTask(launching, e) || m.stop.kind != noStop:
 	case e.Failure.Reason == RunnerConfigInvalid:
-		m.listener.fault.kind = invalidFiles // Registering knows whether anything can replace them.
+		m.listener.fault.kind = unregistered // Registering knows whether anything can replace them.
 		m.recover(InvalidFiles, e.Failure)
 	case e.Failure.Reason == PreflightFailed && m.idleSince.IsZero():
 		m.finish(e.Failure)

@@ -113,3 +113,17 @@ func TestUpdateThatBeganInAJobShowsAfterIt(t *testing.T) {
 	s.pass(time.Minute)
 	s.wantState(health.Updating)
 }
+
+func TestFreezeIsNotHeldAgainstGitHub(t *testing.T) {
+	s := starts(t, supplied)
+	s.clock = s.clock.Add(time.Hour)
+	s.send(Registered{Failure: Failure(RegistrationTimeout, "Check the network", "timed out")})
+	s.wantState(health.Registering)
+
+	s.registers()
+	s.clock = s.clock.Add(time.Hour)
+	s.pass(4 * time.Minute)
+	s.wantSignals()
+	s.pass(time.Minute)
+	s.wantSignals(TerminateListener)
+}

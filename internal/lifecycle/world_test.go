@@ -32,7 +32,7 @@ type world struct {
 }
 
 type worldListener struct {
-	alive, listening, hasMessage, inJob, signalled bool
+	alive, listening, hasMessage, inJob, signalled, paused, cancelled bool
 	// hadJob is set for the rest of the listener's life.
 	hadJob    bool
 	lastProof time.Time
@@ -81,7 +81,7 @@ func (w *world) moves() (moves []func()) {
 		}
 	}
 	l := &w.listener
-	canTakeJob := l.alive && l.listening && !l.inJob && (!l.hadJob || !w.machine.servesOneJob())
+	canTakeJob := l.alive && l.listening && !l.paused && !l.inJob && (!l.hadJob || !w.machine.servesOneJob())
 	add(4, true, func() {
 		w.pass(pick(w, time.Second, time.Second, 6*time.Second, time.Minute, 4*time.Minute, 2*time.Hour))
 	})
@@ -93,7 +93,11 @@ func (w *world) moves() (moves []func()) {
 		w.send(answered)
 	})
 	add(6, canTakeJob, w.beginJob) // Also after SIGTERM, with which a job can race.
-	add(6, l.alive && l.inJob, func() { w.send(pick[Event](w, WorkerStarted{}, WorkerStarted{}, WorkerExited{}, JobNamed{})) })
+	add(6, l.alive && l.inJob, func() {
+		w.send(pick[Event](w, WorkerStarted{}, WorkerStarted{}, StepsEnded{}, WorkerExited{}, WorkerExited{Reported: true, MessageUnread: pick(w, true, false)}, JobNamed{}))
+	})
+	add(1, l.alive && l.inJob, func() { l.cancelled = true; w.send(JobCancelled{Timeout: time.Minute}) })
+	add(2, true, func() { w.send(pick(w, diskFine, diskFine, diskFull)) })
 	add(6, l.alive && l.inJob, w.endJob)
 	add(4, l.alive, func() {
 		w.send(pick[Event](w, Logged{}, JobSkipped{}, UpdateBegan{}, UpdateEnded{}, Complained{Kind: Complaint(w.random.IntN(int(VersionRefused) + 1))}))
@@ -144,7 +148,7 @@ func (w *world) answerTask() {
 	switch task.(type) {
 	case Prepare, Recycle:
 		w.send(Prepared{failure})
-	case Register:
+	case Register, RegisterToUpdate:
 		w.runnerID++
 		w.send(Registered{Registration: Registration{Runner: health.Runner{ID: w.runnerID, Ephemeral: p.Ephemeral || p.Supplied}}, Failure: failure})
 	case Launch:
@@ -229,7 +233,7 @@ func (w *world) perform(action Action) string {
 		if l.alive || a.RunnerID != w.runnerID || stopped {
 			return fmt.Sprintf("runner %d is launched", a.RunnerID)
 		}
-	case Prepare, Recycle, Register, AwaitUpdate:
+	case Prepare, Recycle, Register, RegisterToUpdate, AwaitUpdate:
 		if l.alive {
 			return fmt.Sprintf("%T runs beside a listener", a)
 		}
@@ -251,12 +255,20 @@ func (w *world) signal(signal Signal) string {
 	switch {
 	case !l.alive:
 		return "there is no listener to signal"
-	case signal == TerminateListener && l.inJob && !shareIsOver && w.now.Sub(w.previous.Job.Started) < lockLimit:
+	case signal == PauseListener, signal == ResumeListener:
+		l.paused = signal == PauseListener
+		return ""
+	case signal == WatchClosely, signal == KillWorker && l.cancelled, signal == KillSteps && l.signalled:
+		return ""
+	case signal == KillWorker, signal == KillSteps:
+		return "a job is killed that was never cancelled"
+	case l.paused && w.machine.job.stage == reporting: // Its job is over.
+	case signal == TerminateListener && l.inJob && !l.cancelled && !shareIsOver && w.now.Sub(w.previous.Job.Started) < lockLimit:
 		return "a job that still had time is cancelled"
 	case signal == KillListener && !l.signalled:
 		return "a listener is killed that was never asked to exit"
 	}
-	l.signalled = true
+	l.signalled, l.paused = true, false
 	return ""
 }
 
@@ -268,10 +280,12 @@ func (w *world) checkStatus() {
 		problem = "it is ready without a listener that takes jobs"
 	case status.State == health.Idle && p.OfflineTimeout > 0 && l.logsPolls && silence > p.OfflineTimeout*6/10:
 		problem = fmt.Sprintf("it is ready after %v without a heartbeat", silence)
-	case !status.Ready && !w.machine.Done() && w.machine.NextDeadline().IsZero():
+	case (!status.Ready || l.paused) && !w.machine.Done() && w.machine.NextDeadline().IsZero():
 		problem = "it has no deadline"
 	case status.JobsCompleted != w.completed || (status.Job != nil) != l.inJob || w.settled != w.begun && !l.inJob:
 		problem = fmt.Sprintf("%d jobs began, %d are settled and %d got a result", w.begun, w.settled, w.completed)
+	case status.State == health.Idle && len(w.machine.missing) > 0:
+		problem = "it is idle without what a job needs"
 	case status.Restarts < w.previous.Restarts || w.machine.restartsInARow > p.MaxRestarts:
 		problem = "the restarts are miscounted"
 	case w.machine.Done() && !w.cleanedUp:

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"bytes"
+	"regexp"
 	"strings"
 
 	"github.com/runner-init/runner-init/health"
@@ -71,6 +72,9 @@ func resultAfter(line, marker string) health.Result {
 	return health.Unknown
 }
 
+// deletion is how a runner up to 2.335 passes on GitHub's word that it is gone.
+var deletion = regexp.MustCompile(`(?i)^An error occurr?ed: (the )?runner\b.*(not found|no longer exists|does not exist)`)
+
 // parseStderr returns the complaint in a line of stderr, or nil.
 func parseStderr(line []byte) lifecycle.Event {
 	message, _ := cutShape(line, stamp+": ")
@@ -82,7 +86,7 @@ func parseStderr(line []byte) lifecycle.Event {
 		{"The runner no longer exists on the server", lifecycle.RunnerDeleted},
 		{"Failed to create a session. The runner registration has been deleted", lifecycle.SessionRefused},
 		{"Failed to create session.", lifecycle.Trouble},
-		{"An error occurred:", lifecycle.Trouble},
+		{"An error occur", lifecycle.Trouble}, // Up to 2.332, the rest of the word lacks an r.
 		{"Runner connect error:", lifecycle.Trouble},
 		{"Runner update failed:", lifecycle.Trouble},
 		{"Runner version ", lifecycle.Trouble},
@@ -93,6 +97,8 @@ func parseStderr(line []byte) lifecycle.Event {
 		}
 		if deprecation.Match(message) {
 			known.kind = lifecycle.VersionRefused
+		} else if deletion.Match(message) {
+			known.kind = lifecycle.RunnerDeleted
 		}
 		return lifecycle.Complained{Kind: known.kind, Text: tidy.Line(string(message), maxQuote)}
 	}

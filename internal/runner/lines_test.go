@@ -97,3 +97,32 @@ func TestVerboseFilterDropsOnlyVerboseLines(t *testing.T) {
 		}
 	})
 }
+
+func TestOlderRunnersComplaints(t *testing.T) {
+	misspelled := "An error occur" + "ed: "
+	for line, want := range map[string]lifecycle.Complaint{
+		misspelled + "Runner version v2.320.0 is deprecated and cannot receive messages.": lifecycle.VersionRefused,
+		misspelled + "Runner not found":                      lifecycle.RunnerDeleted,
+		"An error occurred: Runner 7 no longer exists.":      lifecycle.RunnerDeleted,
+		"An error occurred: RSA key file /a/b was not found": lifecycle.Trouble,
+	} {
+		if got := parseStderr([]byte(line)); got != (lifecycle.Complained{Kind: want, Text: line}) {
+			t.Errorf("%q: got %+v, want the kind %d", line, got, want)
+		}
+	}
+}
+
+func TestVerboseFilterUntanglesTheListenersLinesAndTheWorkers(t *testing.T) {
+	const listener, worker = "[RUNNER 2026-01-02 15:04:05Z ", "[WORKER 2026-01-02 15:04:05Z "
+	for in, want := range map[string]string{
+		listener + "VERB A] " + worker + "INFO B] kept\n" + worker + "INFO B] too\npoll\nplain\n": worker + "INFO B] kept\n" + worker + "INFO B] too\nplain\n",
+		listener + "INFO A] " + worker + "VERB B] output\ntext\n":                                 listener + "INFO A] text\n",
+		listener + "VERB A] " + worker + "VERB B] output\npoll\nplain\n":                          "plain\n",
+	} {
+		var got bytes.Buffer
+		_, _ = (&verboseFilter{next: &got}).Write([]byte(in))
+		if got.String() != want {
+			t.Errorf("%q: got %q, want %q", in, got.String(), want)
+		}
+	}
+}

@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"path/filepath"
-	"slices"
 	"syscall"
 	"time"
 
@@ -16,18 +14,14 @@ import (
 )
 
 const (
-	workerName    = "Runner.Worker"
 	traceVariable = "GITHUB_ACTIONS_RUNNER_TRACE"
 	// DeprecatedCodeVariable asks the listener for an exit code of its own when its version is refused.
 	DeprecatedCodeVariable = "ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE"
 
 	// How often to look at a listener that is about to start or end a job, at one in a job, and at an idle one.
 	closeInterval = 25 * time.Millisecond
-	jobInterval   = time.Second
+	jobInterval   = 250 * time.Millisecond
 	idleInterval  = 5 * time.Second
-
-	// sweepLimit bounds the wait for leftovers that are stuck in the kernel.
-	sweepLimit = time.Second
 )
 
 // Launch says how to start a listener.
@@ -47,12 +41,13 @@ type Launch struct {
 type Listener struct {
 	launch         Launch
 	process        *proc.Process
-	info           proc.Info
+	table          listenerProcess
 	stdout, stderr *stream
 
 	// observer belongs to the goroutine of Observe, to which inbox carries work until ended is closed.
 	observer *observer
 	inbox    chan func()
+	signals  chan lifecycle.Signal
 	ended    chan struct{}
 }
 
@@ -64,7 +59,17 @@ func (i Installation) Start(launch Launch) (*Listener, error) {
 	identity.Place{Dir: i.Home}.DropDamagedMigrations()
 	_ = i.Home.Remove(updateFlag) // A stale one would cut the wait for the next update short.
 
-	l := &Listener{launch: launch, observer: newObserver(i.Home, launch.Emit), inbox: make(chan func()), ended: make(chan struct{})}
+	traced := launch.OfflineTimeout > 0 && i.Env.Get(traceVariable) == ""
+	if traced {
+		scrubLatestLog(diagOf(i.Home))
+	}
+	l := &Listener{
+		launch:   launch,
+		observer: newObserver(i.Home, traced, launch.Emit),
+		inbox:    make(chan func()),
+		signals:  make(chan lifecycle.Signal, 8),
+		ended:    make(chan struct{}),
+	}
 	l.stdout, l.stderr = &stream{next: launch.Stdout}, &stream{next: launch.Stderr}
 	l.stdout.lines.Each, l.stderr.lines.Each = l.readStdout, l.readStderr
 
@@ -74,7 +79,7 @@ func (i Installation) Start(launch Launch) (*Listener, error) {
 	if launch.Once {
 		command.Args = append(command.Args, "--once")
 	}
-	if launch.OfflineTimeout > 0 && command.Env.Get(traceVariable) == "" {
+	if traced {
 		command.Env = command.Env.With(traceVariable, "1")
 		l.stdout.next = &verboseFilter{next: launch.Stdout}
 	}
@@ -83,13 +88,9 @@ func (i Installation) Start(launch Launch) (*Listener, error) {
 	if l.process, err = proc.Start(command); err != nil {
 		return nil, err
 	}
-	l.info, _ = proc.Inspect(l.process.PID())
-	l.observer.children = childrenOf(l.info.PID)
-	l.observer.listenerTail.isOwn = func(name string) bool {
-		// One that has gone, or whose files we may not see, gets the benefit of the doubt.
-		open, _ := l.info.OpenFiles(i.Home.Owner)
-		return len(open) == 0 || slices.ContainsFunc(open, func(path string) bool { return filepath.Base(path) == name })
-	}
+	info, _ := proc.Inspect(l.process.PID())
+	l.table = listenerProcess{Info: info, user: i.Home.Owner, init: launch.Init}
+	l.observer.children, l.observer.listenerTail.isOwn = l.table, l.table.ownsLog
 	return l, nil
 }
 
@@ -114,11 +115,14 @@ func (l *Listener) Observe(ctx context.Context) {
 			if work(); l.interval() < before {
 				next.Reset(l.interval())
 			}
+		case signal := <-l.signals:
+			l.onSignal(signal)
+			next.Reset(0)
 		case now := <-next.C:
 			l.observer.look(now)
 			next.Reset(l.interval())
 		case exit := <-exits:
-			l.conclude(ctx, exit, lastError)
+			l.conclude(exit, lastError)
 			return
 		}
 	}
@@ -130,24 +134,25 @@ func (l *Listener) interval() time.Duration {
 		return min(idleInterval, l.launch.OfflineTimeout/20)
 	case j == nil:
 		return idleInterval
-	case j.worker == nil || j.workerExited:
+	case j.worker == nil || j.workerExited || j.closely:
 		return closeInterval
 	default:
 		return jobInterval
 	}
 }
 
-func (l *Listener) conclude(ctx context.Context, exit proc.Exit, lastError string) {
+func (l *Listener) conclude(exit proc.Exit, lastError string) {
 	exited := lifecycle.ListenerExited{Kind: exitKind(exit), Text: "the listener " + exit.String()}
 	if lastError != "" {
 		exited.Text += ": " + lastError
 	}
-	inJob := l.observer.job != nil
+	if exited.Kind == lifecycle.ExitDone && !(Installation{Home: l.observer.home}).has(".runner") {
+		exited.Kind = lifecycle.ExitUnregistered
+	}
 	l.observer.onExit(exited.Kind)
 	exited.OutOfMemory = !exit.Success() && l.observer.sawOOMKill()
-	// The update script is a leftover too, and has to finish.
-	if exited.Kind != lifecycle.ExitToUpdate || inJob {
-		l.Sweep(ctx)
+	if exited.Kind != lifecycle.ExitToUpdate { // The update script is a leftover too, and has to finish first.
+		l.Sweep()
 	}
 	l.launch.Emit(exited)
 }
@@ -170,11 +175,7 @@ func exitKind(exit proc.Exit) lifecycle.ExitKind {
 }
 
 // Sweep kills what a listener that has exited left behind.
-func (l *Listener) Sweep(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), sweepLimit)
-	defer cancel()
-	proc.KillLeftovers(ctx, l.info, l.launch.Init)
-}
+func (l *Listener) Sweep() { l.table.killLeftovers() }
 
 // Check emits all that the listener has done so far, and then says what may follow.
 func (l *Listener) Check() (checked lifecycle.Checked) {
@@ -197,6 +198,24 @@ func (l *Listener) Signal(signal lifecycle.Signal) {
 		l.process.Signal(syscall.SIGCONT) // A stopped listener can then still end its session.
 	case lifecycle.KillListener:
 		l.process.Signal(syscall.SIGKILL)
+	case lifecycle.PauseListener:
+		l.process.Signal(syscall.SIGSTOP)
+	case lifecycle.ResumeListener:
+		l.process.Signal(syscall.SIGCONT)
+	case lifecycle.KillSteps, lifecycle.KillWorker, lifecycle.WatchClosely:
+		select {
+		case l.signals <- signal:
+		default: // Only repeats can fill the queue.
+		}
+	}
+}
+
+// onSignal performs a signal that is about the present job.
+func (l *Listener) onSignal(signal lifecycle.Signal) {
+	if signal != lifecycle.WatchClosely {
+		l.observer.killJob(signal == lifecycle.KillWorker)
+	} else if j := l.observer.job; j != nil {
+		j.closely = true
 	}
 }
 
@@ -236,17 +255,4 @@ func (l *Listener) readStderr(line []byte) {
 			l.launch.Emit(event)
 		})
 	}
-}
-
-// childrenOf is the children of the listener with this process id.
-type childrenOf int
-
-func (c childrenOf) findWorker() (process, bool) {
-	worker, err := proc.FindChild(int(c), workerName)
-	return worker, err == nil
-}
-
-func (c childrenOf) reapedMark() int64 {
-	info, _ := proc.Inspect(int(c))
-	return info.ReapedMark()
 }

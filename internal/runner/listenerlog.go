@@ -3,6 +3,7 @@ package runner
 import (
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/runner-init/runner-init/health"
 	"github.com/runner-init/runner-init/internal/lifecycle"
@@ -32,7 +33,10 @@ const (
 	acquiring
 )
 
-var jobReceived = regexp.MustCompile(`^Job request \d+ for plan \S+ job (\S+) received\.`)
+var (
+	jobReceived    = regexp.MustCompile(`^Job request \d+ for plan \S+ job (\S+) received\.`)
+	runnerNotFound = regexp.MustCompile(`^[\w.]*(Runner|TaskAgent)NotFoundException`)
+)
 
 // onListenerEntry is the table of the entries that mean something.
 func (o *observer) onListenerEntry(entry logEntry) {
@@ -49,6 +53,8 @@ func (o *observer) onListenerEntry(entry logEntry) {
 		o.onLoggedLine(strings.TrimPrefix(text, "WRITE LINE: "))
 	case begins("WRITE ERROR: The runner no longer exists"):
 		o.emit(parseStderr([]byte(strings.TrimPrefix(text, "WRITE ERROR: ")))) // In order with the job's end, unlike stderr.
+	case entry.source == "Listener" && runnerNotFound.MatchString(text): // Up to 2.335, a deletion is an error like any other.
+		o.emit(lifecycle.Complained{Kind: lifecycle.RunnerDeleted, Text: "GitHub no longer knows the runner"})
 	case begins("Acknowledging runner request"):
 		log.message = messageInHand
 	case begins("Caught exception from acquiring job message") && log.message == messageInHand:
@@ -70,6 +76,9 @@ func (o *observer) onJobEntry(text string) {
 		o.emit(lifecycle.WorkerStarted{})
 	case begins("Job cancellation request " + id):
 		o.emit(lifecycle.JobRevoked{Result: health.Canceled})
+		o.emit(lifecycle.JobCancelled{Timeout: cancelTimeout(text)})
+	case begins("Send job cancellation message to worker for job " + id):
+		o.emit(lifecycle.JobCancelled{Timeout: usualCancelTimeout})
 	case strings.Contains(text, "job is no longer valid, stop renew job request"):
 		o.emit(lifecycle.JobRevoked{Result: health.Abandoned})
 	case begins("Return code ") && strings.Contains(text, "unhandled exception or app crash"):
@@ -81,6 +90,19 @@ func (o *observer) onJobEntry(text string) {
 	case begins("Received job status event. JobState: Online"):
 		o.finishJob()
 	}
+}
+
+// usualCancelTimeout is what GitHub gives a cancelled job. It serves where the listener cancels one by itself, with no limit.
+const usualCancelTimeout = 5 * time.Minute
+
+// cancelTimeout reads "..., cancellation timeout 1.5 minutes.", whose decimal sign follows the locale.
+func cancelTimeout(text string) time.Duration {
+	_, minutes, _ := strings.Cut(strings.TrimSuffix(text, " minutes."), "cancellation timeout ")
+	timeout, err := time.ParseDuration(strings.Replace(minutes, ",", ".", 1) + "m")
+	if err != nil {
+		return usualCancelTimeout
+	}
+	return timeout
 }
 
 // onLoggedLine takes a line that the listener logged before it printed it.

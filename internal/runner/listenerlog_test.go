@@ -168,3 +168,43 @@ func TestExitWhileAcquiringCountsAsALostJob(t *testing.T) {
 	r.onExit(lifecycle.ExitCrashed)
 	r.want(acquired(""), finished(""))
 }
+
+func TestCancellationHasItsTimeoutInAnyLocale(t *testing.T) {
+	for minutes, want := range map[string]time.Duration{"1": time.Minute, "0,5": 30 * time.Second, "soon": 5 * time.Minute} {
+		r := newRig(t)
+		r.logsStart("id-1", "a")
+		r.logs(r.listenerLog,
+			"JobDispatcher] Job cancellation request id-0 received, cancellation timeout 9 minutes.",
+			"JobDispatcher] Job cancellation request id-1 received, cancellation timeout "+minutes+" minutes.")
+		r.pass(0)
+		r.want(acquired("a"), workerStarted, lifecycle.JobRevoked{Result: health.Canceled}, lifecycle.JobCancelled{Timeout: want})
+	}
+}
+
+func TestFailureThatWeCausedIsNotTheJobsOwn(t *testing.T) {
+	r := newRig(t)
+	r.logsStart("id-1", "a")
+	r.workerStarts()
+	r.pass(0)
+	r.killJob(false)
+	r.logs(r.workerLog, "JobRunner] Job result after all job steps finish: Failed")
+	r.workerExits()
+	r.logsEnd("id-1", "a", "Failed")
+	r.pass(0)
+	r.want(acquired("a"), workerStarted, finished(""))
+}
+
+func TestOnlyAWorkerThatDiedIsSweptUpAfter(t *testing.T) {
+	for lastEntry, want := range map[string]int{"JobRunner] Job result after all job steps finish: Failed": 0, "StepsRunner] Starting the step.": 1} {
+		r := newRig(t)
+		r.logsStart("id-1", "a")
+		r.workerStarts()
+		r.pass(0)
+		r.logs(r.workerLog, lastEntry)
+		r.workerExits()
+		r.logsEnd("id-1", "a", "Failed")
+		if r.pass(0); r.kills != want {
+			t.Errorf("after %q there were %d sweeps, want %d", lastEntry, r.kills, want)
+		}
+	}
+}

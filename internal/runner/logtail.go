@@ -13,6 +13,10 @@ import (
 // DiagFolder is where the runner keeps its logs, below the home.
 const DiagFolder = "_diag"
 
+func diagOf(home homefs.Dir) homefs.Dir {
+	return homefs.Dir{Path: home.Join(DiagFolder), Owner: home.Owner}
+}
+
 // nameLag is how long after the second in its name a log may appear.
 const nameLag = 3 * time.Second
 
@@ -27,7 +31,9 @@ type logTail struct {
 	prefix string
 	// isOwn tells the followed process's log from that of another.
 	isOwn func(name string) bool
-	lines output.Lines
+	// scrubs is set if a complete log is to lose its verbose entries.
+	scrubs bool
+	lines  output.Lines
 
 	// next is the first second for which a log may still appear.
 	next time.Time
@@ -35,13 +41,14 @@ type logTail struct {
 	earlier map[string]int64
 	// file stays open, so that it can still be read after a job has deleted it.
 	file   *os.File
+	name   string
 	offset int64
 	buffer [4 << 10]byte
 }
 
 func newLogTail(home homefs.Dir, prefix string, each func(logEntry)) *logTail {
 	t := &logTail{
-		dir:     homefs.Dir{Path: home.Join(DiagFolder), Owner: home.Owner},
+		dir:     diagOf(home),
 		prefix:  prefix,
 		isOwn:   func(string) bool { return true },
 		next:    time.Now().Truncate(time.Second),
@@ -85,8 +92,9 @@ func (t *logTail) read() (grew bool) {
 				break // Perhaps for lack of descriptors, so it is tried again.
 			}
 			t.readFile()
+			t.scrub()
 			t.close()
-			t.file, t.offset, t.next = file, t.earlier[name], second.Add(time.Second)
+			t.file, t.name, t.offset, t.next = file, name, t.earlier[name], second.Add(time.Second)
 		} else if now.Sub(second) > nameLag {
 			t.next = second.Add(time.Second)
 		}
@@ -105,6 +113,15 @@ func (t *logTail) readFile() (grew bool) {
 	n, _ := io.CopyBuffer(&t.lines, io.NewSectionReader(t.file, t.offset, info.Size()-t.offset), t.buffer[:])
 	t.offset += n
 	return n > 0
+}
+
+// scrub is for a log that has been read to its end.
+func (t *logTail) scrub() {
+	if t.scrubs && t.name != "" {
+		if size, err := scrubLog(t.dir, t.name); err == nil {
+			t.offset = size
+		}
+	}
 }
 
 func (t *logTail) close() { _ = t.file.Close() }

@@ -16,6 +16,8 @@ const (
 	resultWait = 3 * time.Second
 	// maxEchoes bounds how many forged lines of one job are remembered.
 	maxEchoes = 256
+
+	workerLogPrefix = "Worker"
 )
 
 // observer merges three views of a listener into one stream of facts, and
@@ -23,8 +25,9 @@ const (
 // change. Stdout is stable, but late at times, and a job's name can forge it.
 // The process table cannot be forged, and knows only of workers.
 type observer struct {
+	home     homefs.Dir
 	emit     func(lifecycle.Event)
-	children children
+	children processTable
 
 	listenerTail, workerTail *logTail
 	log                      listenerLog
@@ -38,34 +41,29 @@ type observer struct {
 	oomKills   int
 }
 
-// children is the view of the process table that an observer needs.
-type children interface {
-	findWorker() (worker process, ok bool)
-	// reapedMark changes whenever the listener reaps a child.
-	reapedMark() int64
-}
-
-type process interface{ Alive() bool }
-
 // job is what has been seen of the present job.
 type job struct {
 	// id is empty unless the log told of the job.
 	id, name  string
 	announced bool
 	// worker is nil until it has been seen.
-	worker       process
+	worker       worker
 	workerExited bool
 	// result is the listener's word.
-	result                 health.Result
-	workerDied, unreported bool
+	result health.Result
+	// stepsKilled means that we killed them, so that a failure is not the job's own.
+	workerDied, unreported, stepsKilled bool
+	// closely is set where the job's end must be seen at once.
+	closely bool
 	// finishAt is when to stop waiting for more on a job that the log does not tell of.
 	finishAt time.Time
 }
 
-func newObserver(home homefs.Dir, emit func(lifecycle.Event)) *observer {
-	o := &observer{emit: emit, oomKills: proc.OOMKills()}
+func newObserver(home homefs.Dir, scrub bool, emit func(lifecycle.Event)) *observer {
+	o := &observer{home: home, emit: emit, oomKills: proc.OOMKills()}
 	o.listenerTail = newLogTail(home, "Runner", o.onListenerEntry)
-	o.workerTail = newLogTail(home, "Worker", o.workers.onEntry)
+	o.workerTail = newLogTail(home, workerLogPrefix, o.workers.onEntry)
+	o.workerTail.scrubs = scrub
 	return o
 }
 
@@ -76,11 +74,10 @@ func (o *observer) look(now time.Time) {
 		o.lookForWorker()
 	}
 	j := o.job
-	if j != nil && j.worker != nil && !j.workerExited && !j.worker.Alive() {
-		j.workerExited, j.finishAt = true, now.Add(resultWait)
-		o.emit(lifecycle.WorkerExited{})
+	if j != nil && j.worker != nil && !j.workerExited {
+		o.lookAtWorker(now, j)
 	}
-	if j != nil && j.id == "" && !j.finishAt.IsZero() && now.After(j.finishAt) {
+	if j != nil && j == o.job && j.id == "" && !j.finishAt.IsZero() && now.After(j.finishAt) {
 		o.finishPrintedJob()
 	}
 }
@@ -91,6 +88,24 @@ func (o *observer) readLogs() {
 		o.emit(o.log.signs)
 	}
 	o.workerTail.read()
+}
+
+func (o *observer) lookAtWorker(now time.Time, j *job) {
+	if j.worker.Alive() {
+		if record := o.workers.of(j.id); record.stepsEnded {
+			record.stepsEnded = false
+			o.emit(lifecycle.StepsEnded{})
+		}
+		return
+	}
+	if o.readLogs(); o.job == j {
+		j.workerExited, j.finishAt = true, now.Add(resultWait)
+		o.emit(lifecycle.WorkerExited{
+			Reported:      o.workers.of(j.id).reported,
+			MessageInHand: o.hasMessage(),
+			MessageUnread: j.closely && o.children.hasUnreadInput(),
+		})
+	}
 }
 
 func (o *observer) lookForWorker() {
@@ -175,7 +190,7 @@ func (o *observer) finishJob() {
 	if j.worker == nil || !j.worker.Alive() { // One that still runs may never get to report.
 		finished.WorkerResult = record.result
 	}
-	if j.unreported {
+	if j.unreported || j.stepsKilled && record.result != health.Succeeded {
 		finished = lifecycle.JobFinished{}
 	}
 	switch killed := o.sawOOMKill(); {
@@ -184,8 +199,32 @@ func (o *observer) finishJob() {
 	case j.workerDied && finished.WorkerResult == "":
 		finished.Cause = health.CauseWorkerDied
 	}
+	// The worker kills what its job has left running, unless it dies first.
+	if j.worker != nil && (j.workerDied || record.jobID != "" && !record.cleanedUp) {
+		j.worker.kill()
+		j.worker.killSteps()
+	}
+	o.tidyLogs()
 	o.job, o.reapedMark = nil, o.children.reapedMark()
 	o.emit(finished)
+}
+
+// tidyLogs readies _diag for the next job.
+func (o *observer) tidyLogs() {
+	_ = o.home.Mkdir(DiagFolder) // Without it, the listener would lose its log at the next page.
+	if len(o.workers) == 0 {     // Otherwise the latest log is the next job's.
+		o.workerTail.scrub()
+	}
+}
+
+// killJob kills the steps of the present job, and perhaps its worker.
+func (o *observer) killJob(withWorker bool) {
+	if j := o.job; j != nil && j.worker != nil {
+		if j.stepsKilled = true; withWorker {
+			j.worker.kill()
+		}
+		j.worker.killSteps()
+	}
 }
 
 func (o *observer) sawOOMKill() bool {
@@ -202,7 +241,7 @@ func (o *observer) onExit(kind lifecycle.ExitKind) {
 	o.readLogs()
 	switch {
 	case o.job == nil:
-	case kind == lifecycle.ExitDone || kind == lifecycle.ExitToUpdate:
+	case kind == lifecycle.ExitDone || kind == lifecycle.ExitUnregistered || kind == lifecycle.ExitToUpdate:
 		o.finishPrintedJob()
 	default:
 		o.finishJob()

@@ -23,6 +23,7 @@ type rig struct {
 	listenerLog, workerLog *os.File
 	now                    time.Time
 	running                bool
+	kills                  int
 	reaped                 int64
 	events                 []lifecycle.Event
 	signs                  []lifecycle.Logged
@@ -40,7 +41,7 @@ func newRig(t *testing.T) *rig {
 
 // observe starts a new observer, as a launch does.
 func (r *rig) observe() {
-	r.observer = newObserver(r.home, func(event lifecycle.Event) {
+	r.observer = newObserver(r.home, true, func(event lifecycle.Event) {
 		if logged, ok := event.(lifecycle.Logged); ok {
 			r.signs = append(r.signs, logged)
 		} else if len(r.events) == 0 || event != (lifecycle.WorkerStarted{}) || r.events[len(r.events)-1] != event {
@@ -68,10 +69,14 @@ type fakeWorker struct {
 
 func (w fakeWorker) Alive() bool { return w.reaped == w.generation }
 
-func (r *rig) findWorker() (process, bool) { return fakeWorker{r, r.reaped}, r.running }
-func (r *rig) reapedMark() int64           { return r.reaped }
-func (r *rig) workerStarts()               { r.running = true }
-func (r *rig) workerExits()                { r.running, r.reaped = false, r.reaped+1 }
+func (w fakeWorker) killSteps() { w.kills++ }
+func (w fakeWorker) kill()      {}
+
+func (r *rig) hasUnreadInput() bool       { return false }
+func (r *rig) findWorker() (worker, bool) { return fakeWorker{r, r.reaped}, r.running }
+func (r *rig) reapedMark() int64          { return r.reaped }
+func (r *rig) workerStarts()              { r.running = true }
+func (r *rig) workerExits()               { r.running, r.reaped = false, r.reaped+1 }
 
 func (r *rig) pass(d time.Duration) {
 	r.now = r.now.Add(d)

@@ -22,7 +22,7 @@ const updateLimit = 30 * time.Second
 
 // AwaitUpdate waits for the script that the listener left behind. It returns
 // the version that is then in place, or "" if there is no runner that works.
-func (i Installation) AwaitUpdate(ctx context.Context) (version string) {
+func (i Installation) AwaitUpdate(ctx context.Context, from string) (version string) {
 	waiting, cancel := context.WithTimeout(ctx, updateLimit)
 	defer cancel()
 	var changes <-chan fsnotify.Event
@@ -35,6 +35,12 @@ func (i Installation) AwaitUpdate(ctx context.Context) (version string) {
 		case <-changes:
 		case <-ticks:
 		case <-waiting.Done():
+		}
+	}
+	// A script that fails half-way has moved a folder aside, and put nothing in its place.
+	for _, folder := range []string{"bin", "externals"} {
+		if aside := folder + "." + from; !i.has(folder) && i.has(aside) {
+			_ = i.Home.Symlink(aside, folder)
 		}
 	}
 	version, _ = i.Version(ctx)

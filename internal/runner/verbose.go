@@ -9,57 +9,78 @@ import (
 // passes every other byte on unchanged.
 type verboseFilter struct {
 	next io.Writer
-	// held is the start of a line that is still too short to judge.
-	held     []byte
-	midLine  bool
-	dropping bool
+	// head is the start of a line that is still too short to judge, and kept is what goes on.
+	head, kept []byte
+	// inLine is set from the judging of a line to its end.
+	inLine, dropping bool
+	// textIsDue means that a verbose prefix has been dropped, and its text has yet to come.
+	textIsDue bool
 }
 
 const (
-	verboseListener = "[RUNNER " + stamp + " VERB "
-	verboseWorker   = "[WORKER " + stamp + " VERB "
+	listenerPrefix = "[RUNNER " + stamp + " "
+	workerPrefix   = "[WORKER " + stamp + " "
+	// maxHead holds two prefixes.
+	maxHead = 160
 )
 
 func (f *verboseFilter) Write(chunk []byte) (int, error) {
-	data := chunk
-	if len(f.held) > 0 {
-		f.held = append(f.held, chunk...)
-		data, f.held = f.held, f.held[:0]
-	}
-	kept := 0 // data[kept:at] is yet to be passed on.
-	for at := 0; at < len(data); {
-		if !f.midLine && data[at] == '[' {
-			rest := data[at:]
-			matched := max(matchShape(rest, verboseListener), matchShape(rest, verboseWorker))
-			if f.dropping = matched == len(verboseListener); f.dropping {
-				f.pass(data[kept:at])
-			} else if matched == len(rest) {
-				f.pass(data[kept:at])
-				f.held = append(f.held, rest...)
-				return len(chunk), nil
+	for piece := range bytes.Lines(chunk) {
+		ends := piece[len(piece)-1] == '\n'
+		switch {
+		case !f.inLine:
+			if f.head = append(f.head, piece...); ends || f.head[0] != '[' || len(f.head) >= maxHead {
+				f.judge()
 			}
+		case !f.dropping:
+			f.kept = append(f.kept, piece...)
 		}
-		end := bytes.IndexByte(data[at:], '\n')
-		if f.midLine = end < 0; f.midLine {
-			at = len(data)
-		} else {
-			at += end + 1
-		}
-		if f.dropping {
-			kept, f.dropping = at, f.midLine
-		}
+		f.inLine = f.inLine && !ends
 	}
-	f.pass(data[kept:])
+	f.pass()
 	return len(chunk), nil
 }
 
-func (f *verboseFilter) flush() {
-	f.pass(f.held)
-	f.held = nil
+// judge decides on the line that begins with head. The listener writes a prefix
+// and its text apart, so whole lines of the worker's can come between the two.
+func (f *verboseFilter) judge() {
+	line := f.head
+	if _, isListeners := cutShape(line, listenerPrefix); isListeners {
+		f.textIsDue = false
+		if end := bytes.Index(line, []byte("] ")) + 2; isWorkers(line[end:]) {
+			if f.textIsDue = isVerbose(line); !f.textIsDue {
+				f.kept = append(f.kept, line[:end]...)
+			}
+			line = line[end:]
+		}
+	}
+	if f.dropping = isVerbose(line); f.textIsDue && !isWorkers(line) {
+		f.dropping, f.textIsDue = true, false
+	}
+	if !f.dropping {
+		f.kept = append(f.kept, line...)
+	}
+	f.head, f.inLine = f.head[:0], true
 }
 
-func (f *verboseFilter) pass(data []byte) {
-	if len(data) > 0 {
-		_, _ = f.next.Write(data)
+func isWorkers(line []byte) bool { return matchShape(line, workerPrefix) == len(workerPrefix) }
+
+func isVerbose(line []byte) bool {
+	matched := max(matchShape(line, listenerPrefix+"VERB "), matchShape(line, workerPrefix+"VERB "))
+	return matched == len(workerPrefix+"VERB ")
+}
+
+// flush deals with an unfinished last line.
+func (f *verboseFilter) flush() {
+	if len(f.head) > 0 {
+		f.judge()
+		f.pass()
+	}
+}
+
+func (f *verboseFilter) pass() {
+	if len(f.kept) > 0 {
+		_, _ = f.next.Write(f.kept)
+		f.kept = f.kept[:0]
 	}
 }

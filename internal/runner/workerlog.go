@@ -18,6 +18,10 @@ type workerRecord struct {
 	jobID string
 	// cutShort means that it was told to cancel the job.
 	cutShort bool
+	// stepsEnded is set each time that it shows itself near its report, until that is passed on.
+	stepsEnded bool
+	// cleanedUp means that it has killed what the job left running, and reported that GitHub has the result.
+	cleanedUp, reported bool
 	// result is the one that the job came to by itself.
 	result health.Result
 }
@@ -30,7 +34,12 @@ func (w *workerLog) onEntry(entry logEntry) {
 	switch {
 	case entry.text == "Cancellation/Shutdown message received.":
 		record.cutShort = true
+	case entry.text == "Finalize job.", strings.HasPrefix(entry.text, "Raising job completed"):
+		record.stepsEnded = true
+	case entry.text == "Job completed.":
+		record.reported = true
 	case strings.HasPrefix(entry.text, "Job result after all job steps finish: "):
+		record.cleanedUp = true
 		// A job that succeeded did so whatever came after its last step.
 		if result := resultAfter(entry.text, ": "); !record.cutShort || result == health.Succeeded {
 			record.result = result

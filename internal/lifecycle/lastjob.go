@@ -1,0 +1,61 @@
+package lifecycle
+
+import "time"
+
+// A persistent listener polls during a job, and GitHub hands it the next one the
+// moment that the worker reports. So where no further job is wanted, the listener
+// is paused from the job's last step until the worker has gone, and then ended.
+// A job that it has not read goes back to GitHub's queue.
+
+// pauseLimit bounds a pause. The listener passes on the worker's log, so a worker can come to wait for it.
+const pauseLimit = 15 * time.Second
+
+// wantsNoMoreJobs reports whether the listener would take a job that it should not.
+func (m *Machine) wantsNoMoreJobs() bool {
+	return (m.stop.isAsked() || len(m.missing) > 0) && !m.servesOneJob() && m.listener.takesJobs()
+}
+
+// watchForLastStep makes sure that [StepsEnded] comes in time.
+func (m *Machine) watchForLastStep() {
+	if m.job.isAcquired() && m.wantsNoMoreJobs() {
+		m.do(WatchClosely)
+	}
+}
+
+// StepsEnded means that the worker has only its report left to make. It may come more than once.
+type StepsEnded struct{}
+
+func (e StepsEnded) apply(m *Machine) {
+	if m.hasJob(e) && m.job.stage == running {
+		m.job.stage = finalizing
+	}
+}
+
+func (m *Machine) pauseListener() {
+	m.enter(paused)
+	m.do(PauseListener)
+}
+
+func (m *Machine) resumeListener() {
+	if m.job.stage == finalizing {
+		m.job.stage = running // So that it is not paused again at once.
+	}
+	m.enter(connected)
+	m.do(ResumeListener)
+}
+
+// endPause decides what becomes of a paused listener whose worker has gone.
+func (m *Machine) endPause(e WorkerExited) {
+	if !e.Reported || e.MessageInHand || !m.wantsNoMoreJobs() {
+		m.resumeListener() // It has a dead worker to report, or may have the next job already.
+		return
+	}
+	m.blameMissingNeed()
+	if e.MessageUnread {
+		m.listener.fault.kind = messageUnread
+		m.note("a message waits for the listener, so it is killed; any job in it goes back to the queue")
+		m.kill() // After SIGTERM it could still acquire the job.
+	} else {
+		m.terminate()
+	}
+}
