@@ -101,7 +101,7 @@ func TestLegacyARCAlwaysRemovesTheFiles(t *testing.T) {
 			r.GitHub.Revoke(r.GitHub.Calls(sim.To(sim.Register))[0].Credential)
 			s.Signal(syscall.SIGTERM)
 		}, harness.StopRequested},
-		"lost registration": {func(r *harness.Rig, _ *harness.Supervisor) { order(r, sim.Exit(0)) }, harness.RegistrationLost},
+		"lost registration": {func(r *harness.Rig, _ *harness.Supervisor) { order(r, exitAsDeleted) }, harness.RegistrationLost},
 	}, func(t *testing.T, c ending) {
 		r, s := startIdle(t, viaLegacyARC)
 		c.cause(r, s)

@@ -79,7 +79,7 @@ func TestExitCodesAreTranslatedForScaleSets(t *testing.T) {
 		listener sim.Behaviour
 		want     harness.Outcome
 	}
-	deprecated, dropped := sim.Behaviour{Midway: sim.Exit(7)}, sim.Behaviour{Midway: sim.Exit(0)}
+	deprecated, dropped := sim.Behaviour{Midway: sim.Exit(7)}, sim.Behaviour{Midway: exitAsDeleted}
 	each(t, map[string]translation{
 		"deprecated":            {nil, deprecated, harness.Outcome{Code: 7, Reason: "version_deprecated"}},
 		"deprecated, not asked": {harness.Env{"ACTIONS_RUNNER_RETURN_VERSION_DEPRECATED_EXIT_CODE": "0"}, deprecated, harness.VersionDeprecated},
@@ -90,7 +90,7 @@ func TestExitCodesAreTranslatedForScaleSets(t *testing.T) {
 			sim.Behaviour{Midway: sim.Act{Diag: "Skipping message Job. Job message not found '1'."}},
 			harness.Outcome{Code: 0, Reason: "registration_lost"},
 		},
-		"lost before listening": {nil, sim.Behaviour{Before: sim.WrongClock()}, harness.RegistrationLost},
+		"lost before listening": {nil, sim.Behaviour{Before: sim.WrongClock()}, harness.Outcome{Code: 0, Reason: "registration_lost"}},
 		"lost, another controller": {
 			harness.Env{"GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT": "not-actions-runner-controller/1"}, dropped, harness.RegistrationLost,
 		},

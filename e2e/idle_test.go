@@ -43,7 +43,7 @@ func TestIdleTimeoutCountsAcrossRecoveries(t *testing.T) {
 	t.Parallel()
 	each(t, map[string]sim.Act{
 		"relaunches":        sim.Exit(2),
-		"new registrations": sim.Exit(0),
+		"new registrations": exitAsDeleted,
 	}, func(t *testing.T, end sim.Act) {
 		r := harness.New(t)
 		end.Delay = idleTimeout / 6

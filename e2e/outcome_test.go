@@ -44,13 +44,16 @@ func TestEphemeralRunnerExitsZeroAfterItsJob(t *testing.T) {
 	})
 }
 
+// exitAsDeleted is how a listener ends whose runner was removed.
+var exitAsDeleted = sim.Exit(0, "The runner no longer exists on the server. Cleaning up local configuration.")
+
 func TestListenerThatExitsZeroWithoutAJobIsNoSuccess(t *testing.T) {
 	t.Parallel()
 	each(t, map[string]way{
 		"JIT config": viaJIT, "registration token": ephemeralWays["registration token"],
 	}, func(t *testing.T, register way) {
 		r := harness.New(t)
-		r.GitHub.Script(sim.Run, 1, sim.Behaviour{Midway: sim.Exit(0)})
+		r.GitHub.Script(sim.Run, 1, sim.Behaviour{Midway: exitAsDeleted})
 		r.Start(register(r)).AwaitExit(harness.RegistrationLost)
 	})
 }

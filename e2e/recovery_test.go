@@ -19,11 +19,12 @@ import (
 func TestListenerIsRelaunchedAfterACrash(t *testing.T) {
 	t.Parallel()
 	each(t, map[string]sim.Act{
-		"exit 2":              sim.Exit(2, "An error occurred: Error: Internal Server Error"),
-		"exit 6":              sim.Exit(6),
-		"unhandled exception": sim.Crash(),
-		"SIGKILL":             {Raise: syscall.SIGKILL},
-		"stray SIGTERM":       {Raise: syscall.SIGTERM},
+		"exit 2":                sim.Exit(2, "An error occurred: Error: Internal Server Error"),
+		"exit 0 with its files": sim.Exit(0),
+		"exit 6":                sim.Exit(6),
+		"unhandled exception":   sim.Crash(),
+		"SIGKILL":               {Raise: syscall.SIGKILL},
+		"stray SIGTERM":         {Raise: syscall.SIGTERM},
 	}, func(t *testing.T, crash sim.Act) {
 		r, s := startIdle(t, viaJIT)
 		order(r, crash)
@@ -59,7 +60,8 @@ func TestRestartLimit(t *testing.T) {
 	each(t, map[string]loop{
 		"crash at the start":    {sim.Behaviour{Before: sim.Crash()}, harness.ListenerFailed},
 		"crash after listening": {sim.Behaviour{Midway: sim.Exit(2)}, harness.ListenerFailed},
-		"registration vanishes": {sim.Behaviour{Midway: sim.Exit(0)}, harness.RegistrationLost},
+		"registration vanishes": {sim.Behaviour{Midway: exitAsDeleted}, harness.RegistrationLost},
+		"exit 0 with its files": {sim.Behaviour{Midway: sim.Exit(0)}, harness.RegistrationLost},
 		"session conflict":      {sim.Behaviour{Before: sim.Exit(5)}, harness.ListenerStalled},
 	}, func(t *testing.T, c loop) {
 		r := harness.New(t)

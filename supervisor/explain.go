@@ -40,7 +40,7 @@ func (s *Supervisor) errorFor(outcome lifecycle.Outcome) *Error {
 	switch {
 	case e.Reason == VersionDeprecated:
 		e.code = s.config.options.DeprecatedCode
-	case e.Reason == RegistrationLost && s.config.Credentials.Abilities().Supplied && !s.Status().LastContact.IsZero():
+	case e.Reason == RegistrationLost && s.config.Credentials.Abilities().Supplied:
 		e.code = s.config.options.LostCode
 	}
 	return e

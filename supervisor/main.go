@@ -249,7 +249,7 @@ func (p *program) reportExit(outcome *Error) {
 		p.log.Warn("output was dropped, because nobody read it", "bytes", dropped)
 	}
 	level, fields := max(hclog.Info, p.log.GetLevel()), []string(nil)
-	if outcome.isFailure() {
+	if outcome.ExitCode() != 0 { // A lost registration is routine under ARC.
 		level = hclog.Error
 		if p.values.LogJSON {
 			fields = []string{"status", "terminated"} // A provisioner that waits for "ready" gives up on this.

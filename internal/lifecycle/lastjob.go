@@ -50,12 +50,17 @@ func (m *Machine) endPause(e WorkerExited) {
 		m.resumeListener() // It has a dead worker to report, or may have the next job already.
 		return
 	}
+	// After SIGTERM, the listener has a moment in which it could still acquire a
+	// job. SIGKILL leaves its session, which is in the way of the next listener.
 	m.blameMissingNeed()
-	if e.MessageUnread {
-		m.listener.fault.kind = messageUnread
+	switch {
+	case e.MessageUnread:
 		m.note("a message waits for the listener, so it is killed; any job in it goes back to the queue")
-		m.kill() // After SIGTERM it could still acquire the job.
-	} else {
+		m.listener.fault.kind = messageUnread
+		m.kill()
+	case m.stop.isAsked() && m.policy.Deregister && m.policy.CanRemove:
+		m.kill()
+	default:
 		m.terminate()
 	}
 }

@@ -180,7 +180,7 @@ func (e VersionPrinted) apply(m *Machine) { m.history.version = e.Version }
 type UpdateBegan struct{}
 
 func (e UpdateBegan) apply(m *Machine) {
-	if m.hasListener(e) && m.listener.isWatched() {
+	if m.hasListener(e) && m.listener.isWatched() && m.listener.state != connecting {
 		m.enter(downloading)
 	}
 }

@@ -96,7 +96,7 @@ func TestDrainingListenerIsKeptFromTheNextJob(t *testing.T) {
 		{Reported: true, MessageInHand: true}: ResumeListener,
 		{}:                                    ResumeListener,
 	} {
-		s := works(t, grace(time.Hour))
+		s := works(t, grace(time.Hour), func(p *Policy) { p.Deregister = false })
 		s.send(StopAsked{}, StepsEnded{})
 		s.wantSignals(WatchClosely, PauseListener)
 		s.send(exited)
@@ -106,6 +106,12 @@ func TestDrainingListenerIsKeptFromTheNextJob(t *testing.T) {
 		s.pass(time.Minute)
 		s.wantOutcome(StopRequested)
 	}
+}
+
+func TestPausedListenerWhoseSessionIsNotNeededIsKilled(t *testing.T) {
+	s := works(t, grace(time.Hour))
+	s.send(StopAsked{}, StepsEnded{}, WorkerExited{Reported: true})
+	s.wantSignals(WatchClosely, PauseListener, KillListener)
 }
 
 func TestPauseEndsThoughTheWorkerDoesNot(t *testing.T) {

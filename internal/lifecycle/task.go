@@ -75,6 +75,7 @@ func (m *Machine) taskTimeout() time.Time {
 }
 
 func (m *Machine) onTaskTimeout() {
+	m.do(CancelTask{}) // So that no result comes after this.
 	switch m.task {
 	case preparing:
 		m.finish(Failure(PreflightFailed, "Check the volumes that hold the runner's home and work folder", "preparing hangs"))
