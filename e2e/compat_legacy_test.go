@@ -172,7 +172,7 @@ func TestLegacyARCWithEmptyHookFoldersKeepsTheUsersHook(t *testing.T) {
 func TestLegacyARCWarnsOfWhatItIgnores(t *testing.T) {
 	t.Parallel()
 	ignored := harness.Env{
-		"RUNNER_FEATURE_FLAG_ONCE": "true", "RUNNER_STATUS_UPDATE_HOOK": "true", "DOCKERD_IN_RUNNER": "true", "MTU": "1400",
+		"RUNNER_FEATURE_FLAG_ONCE": "true", "RUNNER_STATUS_UPDATE_HOOK": "true", "MTU": "1400",
 		"DOCKER_REGISTRY_MIRROR": "https://mirror.example.com", "DOCKER_INSECURE_REGISTRY": "registry.example.com",
 		"DOCKER_DEFAULT_ADDRESS_POOL_BASE": "172.17.0.0/12", "DOCKER_DEFAULT_ADDRESS_POOL_SIZE": "24",
 		"ARC_DOCKER_MTU_PROPAGATION": "true", "LOG_DEBUG_DISABLED": "1", "LOG_NOTICE_DISABLED": "false",

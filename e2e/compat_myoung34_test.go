@@ -200,7 +200,7 @@ func TestMyoung34DropsRootOnRequest(t *testing.T) {
 func TestMyoung34WarnsOfWhatItIgnores(t *testing.T) {
 	t.Parallel()
 	r := harness.New(t)
-	ignored := harness.Env{"RUN_AS_ROOT": "true", "START_DOCKER_SERVICE": "true", "DEBUG_OUTPUT": "true"}
+	ignored := harness.Env{"RUN_AS_ROOT": "true", "DEBUG_OUTPUT": "true"}
 	s := r.Start(viaMyoung34(r).With(ignored), unprivileged(r)...)
 	s.AwaitReady()
 	for name := range ignored {

@@ -86,6 +86,11 @@ func (s *Supervisor) registerAndRun(stopped context.Context, argv []string) (cod
 		return 0, failure
 	}
 	defer func() {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(stopped), lingerLimit)
+		defer cancel()
+		s.plan.Docker.Stop(ctx)
+	}()
+	defer func() {
 		if !c.Deregister {
 			return
 		}

@@ -60,7 +60,7 @@ func (s *Supervisor) run(ctx context.Context) (outcome *Error, exitBy time.Time)
 	s.plan.Hooks.Stdout, s.plan.Hooks.Stderr = l.stdout, l.stderr
 
 	callback := newEventQueue(s.config.OnEvent, &l.background)
-	s.stream.Subscribe(report.Log(s.config.Logger), s.metrics.Count, callback.add)
+	s.stream.Subscribe(report.Log(s.config.Logger), s.metrics.Count, s.tellDocker, callback.add)
 	s.logSettings()
 
 	if s.config.options.StopAfterSettings {

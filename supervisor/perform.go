@@ -75,6 +75,7 @@ func (l *loop) work(ctx context.Context, action lifecycle.Action) lifecycle.Even
 		return l.cleanUp(ctx, a)
 	case lifecycle.RunPostStop:
 		l.runPostStop(ctx, l.errorFor(a.Outcome))
+		l.plan.StopDocker(ctx, l.Status().Runner.Ephemeral)
 		return lifecycle.Finished{}
 	}
 	return nil // A listener reports its own start.

@@ -74,6 +74,7 @@ func build(config Config, h host) (*Supervisor, []settings.Fault) {
 		ended:   make(chan struct{}),
 		aborted: make(chan struct{}),
 	}
+	s.plan.Docker = s.plan.NewDocker(s.onDocker)
 	runner := c.Config
 	runner.Env, runner.OnAttempt = s.plan.Listener.Env, s.onAttempt
 	var err error
@@ -129,7 +130,7 @@ func (s *Supervisor) policy() lifecycle.Policy {
 		IdleTimeout:    c.IdleTimeout,
 		PrepareLimit:   s.plan.Limit(),
 		RegisterLimit:  c.RegisterTimeout,
-		PostStopLimit:  s.plan.Hooks.Limit(prepare.PostStop),
+		PostStopLimit:  s.plan.StopLimit(),
 		Jitter:         rand.Float64(),
 	}
 }

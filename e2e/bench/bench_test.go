@@ -31,6 +31,7 @@ func BenchmarkFigure(b *testing.B) {
 		{"jobs", memoryOverJobs},
 		{"probes", memoryOverProbes},
 		{"cpu", idleCPU},
+		{"docker", ownDocker},
 		{"output", listenerOutput},
 		{"reap", reaping},
 		{"size", binarySize},

@@ -125,15 +125,20 @@ func memoryOverProbes(b *testing.B) []row {
 	return growth(b, process, "probes", 100_000, func(nth int) int { return probe(b, address, nth) })
 }
 
-// idleCPU watches for long enough to see the collection that Go forces every two minutes.
 func idleCPU(b *testing.B) []row {
 	b.Helper()
-	const span = 150 * time.Second
 	_, process := idleRunner(b, nil)
+	return []row{idleCPUOf(b, process)}
+}
+
+// idleCPUOf watches for long enough to see the collection that Go forces every two minutes.
+func idleCPUOf(b *testing.B, process *harness.Supervisor) row {
+	b.Helper()
+	const span = 150 * time.Second
 	before := cpuTime(b, process)
 	time.Sleep(span)
 	used := milliseconds(cpuTime(b, process) - before)
-	return []row{{"Idle CPU", used / span.Minutes(), "ms/min", target{atMost: 20}, fmt.Sprintf("%.2f ms in %v", used, span)}}
+	return row{"Idle CPU", used / span.Minutes(), "ms/min", target{atMost: 20}, fmt.Sprintf("%.2f ms in %v", used, span)}
 }
 
 // cpuTime reads the scheduler's count for all threads, which unlike /proc/PID/stat is not rounded to 10 ms.

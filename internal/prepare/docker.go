@@ -1,92 +1,73 @@
 package prepare
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"net"
-	"net/http"
-	"strings"
 	"time"
 
-	"github.com/runner-init/runner-init/internal/output"
-	"github.com/runner-init/runner-init/internal/proc"
-	"github.com/runner-init/runner-init/internal/tidy"
+	"github.com/runner-init/runner-init/internal/docker"
+	"github.com/runner-init/runner-init/internal/settings"
 )
 
-const (
-	dockerInterval = 500 * time.Millisecond
-	dockerTryLimit = 5 * time.Second
-)
+// NewDocker returns the service for [Plan.Docker], which does nothing unless the jobs need Docker.
+func (p Plan) NewDocker(report func(*docker.Error)) *docker.Service {
+	return docker.New(docker.Config{
+		Start: p.DockerStart, Required: p.DockerRequired, Wait: p.DockerWait, Options: docker.Options(p.Daemon),
+		Env: p.Listener.Env, User: p.Listener.Home.Owner, Log: p.Log,
+	}, report)
+}
 
-func (p Plan) awaitDocker(ctx context.Context) *Error {
+func (p Plan) startDocker(ctx context.Context) *Error {
 	if p.DockerWait == 0 {
 		return nil
 	}
-	p.Log.Info("waiting for Docker", "limit", p.DockerWait.String())
-	ctx, cancel := context.WithTimeout(ctx, p.DockerWait)
-	defer cancel()
-	var cause error
-	for {
-		err := p.tryDocker(ctx)
-		if err == nil {
-			return nil
-		}
-		if cause == nil || ctx.Err() == nil {
-			cause = err
-		}
-		select {
-		case <-time.After(dockerInterval):
-		case <-ctx.Done():
-			return &Error{
-				Err:       fmt.Errorf("no Docker answered within %v: %w", p.DockerWait, cause),
-				Advice:    "Check the Docker sidecar, DOCKER_HOST and the socket's group",
-				Tolerable: !p.DockerRequired,
-			}
-		}
-	}
+	return p.noDocker(p.Docker.Start(ctx))
 }
 
-// tryDocker prefers the client that jobs will use, which knows TLS and contexts.
-func (p Plan) tryDocker(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, dockerTryLimit)
-	defer cancel()
-	env := p.Listener.Env
-	client, ok := env.LookPath("docker")
-	if !ok {
-		return pingDocker(ctx, cmp.Or(env.Get("DOCKER_HOST"), "unix:///var/run/docker.sock"))
-	}
-	complaint := ""
-	exit, err := proc.Run(ctx, proc.Command{
-		Path: client, Args: []string{"ps"}, Env: env, User: p.Listener.Home.Owner,
-		Stderr: &output.Lines{Each: func(line []byte) { complaint = cmp.Or(complaint, string(line)) }},
-	})
-	if err == nil && !exit.Success() {
-		return errors.New(cmp.Or(tidy.Line(complaint, 300), "docker ps "+exit.String()))
-	}
-	return err
+func (p Plan) checkDocker(ctx context.Context) Finding {
+	detail, failure := p.Docker.Check(ctx)
+	return Finding{"docker", detail, p.noDocker(failure)}
 }
 
-func pingDocker(ctx context.Context, host string) error {
-	network, address, _ := strings.Cut(host, "://")
-	transport := &http.Transport{
-		DisableKeepAlives: true,
-		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, network, address)
-		},
+// noDocker names the variable that asked for Docker, since an image may have set it.
+func (p Plan) noDocker(failure *docker.Error) *Error {
+	if failure == nil {
+		return nil
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://docker/_ping", nil)
-	if err != nil {
-		return err
+	err := failure.Err
+	if p.DockerStart {
+		err = fmt.Errorf("cannot start Docker for %s: %w", p.Variable(settings.Docker), err)
 	}
-	response, err := transport.RoundTrip(request)
-	if err != nil {
-		return err
-	}
-	_ = response.Body.Close()
-	if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("%s answered %s", host, response.Status)
+	return &Error{Err: err, Advice: failure.Advice, Tolerable: !p.DockerRequired}
+}
+
+func (p Plan) removeContainers(ctx context.Context) *Error {
+	if err := p.Docker.RemoveContainers(ctx); err != nil {
+		return &Error{Err: err, Advice: "Check the Docker daemon's disk, and its errors in the log"}
 	}
 	return nil
+}
+
+// lastRemovalLimit is how long the exit waits for the last job's containers to be removed.
+const lastRemovalLimit = 10 * time.Second
+
+// StopLimit returns the longest that the post-stop hooks and [Plan.StopDocker] can take.
+func (p Plan) StopLimit() time.Duration {
+	if p.DockerStart {
+		return p.Hooks.Limit(PostStop) + lastRemovalLimit + docker.StopLimit
+	}
+	return p.Hooks.Limit(PostStop)
+}
+
+// StopDocker stops a daemon of ours. An ephemeral job's containers go first,
+// since the daemon's volume may serve the next container's job.
+func (p Plan) StopDocker(ctx context.Context, ephemeral bool) {
+	if ephemeral {
+		ctx, cancel := context.WithTimeout(ctx, lastRemovalLimit)
+		defer cancel()
+		if err := p.Docker.RemoveContainers(ctx); err != nil {
+			p.Log.Warn(err.Error())
+		}
+	}
+	p.Docker.Stop(ctx)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 
+	"github.com/runner-init/runner-init/internal/docker"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
@@ -46,9 +47,10 @@ type Plan struct {
 	// ExtraCAs are certificates in PEM that the runner and its jobs are to trust.
 	ExtraCAs []byte
 	// Env is the environment of the hooks, without the runner's additions.
-	Env   proc.Environ
-	Hooks *Hooks
-	Log   hclog.Logger
+	Env    proc.Environ
+	Hooks  *Hooks
+	Docker *docker.Service
+	Log    hclog.Logger
 
 	claim *claim
 }
@@ -63,11 +65,13 @@ func (p Plan) Run(ctx context.Context) error {
 	return p.steps(ctx,
 		p.listen, p.checkUser, p.delay, p.updateSystemCAs,
 		p.emptyAfterEarlierLife, p.makeRoomInHome, p.prepareHome, p.copyAssets, p.checkRunner,
-		p.runHooks, p.withRoomMade(p.prepareWork), p.withRoomMade(p.checkDisk), p.openWorkRecord, p.writeSupportFiles, p.awaitDocker)
+		p.runHooks, p.withRoomMade(p.prepareWork), p.withRoomMade(p.checkDisk), p.openWorkRecord, p.writeSupportFiles, p.startDocker)
 }
 
 // Recycle readies the work folder for the next job. The error is a [*Error].
-func (p Plan) Recycle(ctx context.Context) error { return p.steps(ctx, p.emptyWork, p.checkDisk) }
+func (p Plan) Recycle(ctx context.Context) error {
+	return p.steps(ctx, p.removeContainers, p.emptyWork, p.checkDisk)
+}
 
 // CheckDisk returns a [*Error] if the work folder's disk has too little room for a job.
 func (p Plan) CheckDisk(ctx context.Context) error {
@@ -116,8 +120,7 @@ func (p Plan) Check(ctx context.Context) []Finding {
 		{"hooks", fmt.Sprintf("%d to run before the start, not tried", len(preStart)), nil},
 	}
 	if p.DockerWait > 0 {
-		p.DockerWait = min(p.DockerWait, dockerTryLimit)
-		findings = append(findings, Finding{"docker", "it answers", p.awaitDocker(ctx)})
+		findings = append(findings, p.checkDocker(ctx))
 	}
 	return findings
 }

@@ -31,7 +31,9 @@ type Foreign struct {
 }
 
 // Families returns the families, in the order in which they can name the target.
-func Families() []Family { return []Family{official(), legacyARC(), myoung34(), homeMade()} }
+func Families() []Family {
+	return []Family{official(), legacyARC(), myoung34(), dockerDaemon(), homeMade()}
+}
 
 func sameAs(setting Name, names ...string) Foreign {
 	return Foreign{Names: names, Effect: "As " + string(setting) + ".", setting: setting}

@@ -23,21 +23,17 @@ const (
 )
 
 func legacyARC() Family {
-	const noDaemon = "No Docker daemon is started here, so use the sidecar."
 	return Family{
 		Title:   "Legacy ARC",
 		Applies: "When RUNNER_ORG, RUNNER_REPO or RUNNER_ENTERPRISE is set, and no JIT config is.",
 		Variables: []Foreign{
 			honoured("Together they make RUNNER_URL.", legacyServer, "RUNNER_ORG", "RUNNER_REPO", "RUNNER_ENTERPRISE"),
 			honoured("Waits this long before anything else.", legacyDelay),
-			honoured("Waits for Docker before registering, for 120s unless set. A time-out is preflight_failed.", legacyDocker, legacyDockerWait, legacyNoDockerWait),
+			honoured("Make Docker required: it has 120s, unless set, to answer before the registration, and is watched from then on.", legacyDocker, legacyDockerWait, legacyNoDockerWait),
+			startsDocker("DOCKERD_IN_RUNNER"),
 			honoured("A job's time in a drain. It replaces RUNNER_INIT_GRACE_PERIOD with 20s more.", legacyStopTimeout),
 			ignored("It no longer does what it says, so use RUNNER_EPHEMERAL.", isTrue, "RUNNER_FEATURE_FLAG_ONCE"),
 			ignored("It needs a Kubernetes client, so the Runner's phase goes stale.", isTrue, "RUNNER_STATUS_UPDATE_HOOK"),
-			ignored(noDaemon, isTrue, "DOCKERD_IN_RUNNER"),
-			ignored(noDaemon, nil, "MTU", "DOCKER_REGISTRY_MIRROR", "DOCKER_INSECURE_REGISTRY",
-				"DOCKER_DEFAULT_ADDRESS_POOL_BASE", "DOCKER_DEFAULT_ADDRESS_POOL_SIZE"),
-			ignored("The docker wrapper is part of the old image.", isTrue, "ARC_DOCKER_MTU_PROPAGATION"),
 			ignored("The log is filtered by RUNNER_INIT_LOG_LEVEL.", nil,
 				"LOG_DEBUG_DISABLED", "LOG_NOTICE_DISABLED", "LOG_WARNING_DISABLED", "LOG_ERROR_DISABLED", "LOG_SUCCESS_DISABLED"),
 		},
@@ -83,9 +79,10 @@ func adaptLegacyARC(e *environment) {
 
 	e.StartupDelay = foreignValue(e, legacyDelay, 0, parseSeconds)
 	if isTrue(e.get(legacyDocker)) && !isTrue(e.get(legacyNoDockerWait)) {
-		e.DockerWait = foreignValue(e, legacyDockerWait, 2*time.Minute, parseSeconds)
+		e.DockerWait = foreignValue(e, legacyDockerWait, defaultDockerWait, parseSeconds)
 		e.DockerRequired = true
 	}
+	e.warnOfUnusedDaemon()
 	if share := foreignValue(e, legacyStopTimeout, -1, parseSeconds); share >= 0 {
 		if e.has(GracePeriod) {
 			e.warn("%s replaces %s; leave one of them out", legacyStopTimeout, GracePeriod)

@@ -35,9 +35,9 @@ func myoung34() Family {
 			honoured("Keeps the registration there, for the next container. Needs the variable above.", "CONFIGURED_ACTIONS_RUNNER_FILES_DIR"),
 			honoured("true hides all of these settings from jobs. The credentials are always hidden.", "UNSET_CONFIG_VARS"),
 			honoured("false sets RUNNER_INIT_USER=runner for root, and gives that user the folders and the group of the Docker socket. true gains no privilege.", "RUN_AS_ROOT"),
+			startsDocker("START_DOCKER_SERVICE"),
 			honoured("true logs the settings and stops.", "DEBUG_ONLY"),
 			ignored("The settings are always logged.", isTrue, "DEBUG_OUTPUT"),
-			ignored("No Docker daemon is started here, so mount a socket or use a sidecar.", isTrue, "START_DOCKER_SERVICE"),
 		},
 		applies: isMyoung34,
 		adapt: func(e *environment) {

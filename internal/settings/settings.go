@@ -53,7 +53,10 @@ type Options struct {
 	// DockerWait is how long to wait for Docker. Without DockerRequired, the start then goes on.
 	DockerWait     time.Duration
 	DockerRequired bool
-	UpdateCAs      bool
+	// DockerStart starts a Daemon, unless one answers.
+	DockerStart bool
+	Daemon      Daemon
+	UpdateCAs   bool
 	// JobHooksDir holds job-started.d and job-completed.d.
 	JobHooksDir string
 	// Groups are joined by a runner that runs as another user.

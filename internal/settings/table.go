@@ -35,6 +35,7 @@ const (
 	User            Name = "RUNNER_INIT_USER"
 	MinFreeDisk     Name = "RUNNER_INIT_MIN_FREE_DISK"
 	CAFile          Name = "RUNNER_INIT_CA_FILE"
+	Docker          Name = "RUNNER_INIT_DOCKER"
 )
 
 // Setting is a row of the table.
@@ -186,6 +187,10 @@ func table(v *Values) []Setting {
 		{
 			Name: MinFreeDisk, Default: "100Mi", store: into(&v.MinFreeDisk, orOff(parseSize)),
 			Meaning: "Space that the work folder must have at the start, between jobs and while idle. Unless off, it must also have 1,000 free inodes.",
+		},
+		{
+			Name: Docker, Default: "false", store: v.storeDocker,
+			Meaning: "true starts dockerd unless a daemon answers, and restarts it. sidecar waits for another's daemon. With either, the runner takes jobs only while Docker answers.",
 		},
 		{
 			Name: CAFile, store: into(&v.CAFile, parseText),
