@@ -55,6 +55,7 @@ func TestChartRefusesBadValues(t *testing.T) {
 		"image=":                               "image",
 		"url=":                                 "url",
 		"credentials.existingSecret=":          "existingSecret",
+		"docker.mtu=14":                        "mtu",
 		"replica=2":                            "replica",
 		"gracePeriodSeconds=20":                "gracePeriodSeconds",
 		"ephemeral=true":                       "waits up to 5 minutes",
@@ -81,6 +82,7 @@ func TestChartTurnsValuesIntoSettings(t *testing.T) {
 		{"ephemeral=true,jobsPerContainer=1", "RUNNER_EPHEMERAL", "true"},
 		{"ephemeral=true,jobsPerContainer=0", "RUNNER_INIT_MAX_JOBS", "0"},
 		{"labels={gpu,large}", "RUNNER_LABELS", "gpu,large"},
+		{"docker.enabled=true", "RUNNER_INIT_DOCKER", "sidecar"},
 		{"group=builders", "RUNNER_GROUP", "builders"},
 		{"runnerDir=/actions-runner", "RUNNER_HOME", "/actions-runner"},
 		{"runnerDir=/actions-runner,readOnlyRootFilesystem=true", "RUNNER_ASSETS_DIR", "/actions-runner"},
@@ -104,6 +106,15 @@ func TestChartRunsDockerAsANativeSidecar(t *testing.T) {
 	}
 	if got, want := runner.env("RUNNER_HOME"), docker.VolumeMounts[0].MountPath; got != want {
 		t.Errorf("RUNNER_HOME = %q, want the shared %q", got, want)
+	}
+}
+
+func TestChartGivesDockerItsMTUAndArguments(t *testing.T) {
+	base := renderPod(t, "docker.enabled=true").InitContainers[0].Args
+	got := renderPod(t, "docker.enabled=true,docker.mtu=1400,docker.args={--bip=192.168.200.1/24}").InitContainers[0].Args
+	want := append(base, "--mtu=1400", "--default-network-opt=bridge=com.docker.network.driver.mtu=1400", "--bip=192.168.200.1/24")
+	if !slices.Equal(got, want) {
+		t.Errorf("the arguments are %q, want %q", got, want)
 	}
 }
 

@@ -22,6 +22,7 @@ type podSpec struct {
 
 type container struct {
 	Name, RestartPolicy string
+	Args                []string
 	Env                 []struct{ Name, Value string }
 	VolumeMounts        []struct{ Name, MountPath string }
 }

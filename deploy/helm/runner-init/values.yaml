@@ -46,8 +46,14 @@ readOnlyRootFilesystem: false
 docker:
   # A Docker daemon beside the runner. It is privileged, so the pod no longer meets the restricted
   # standard, and a job can use it to become root on the node and read the credentials.
+  # The runner takes jobs only while it answers.
   enabled: false
   image: docker:dind
+  # The MTU of the pod's network, if it is not 1500: downloads hang in a container whose own is
+  # larger. It needs Docker 24 or later.
+  mtu: null
+  # Further flags for dockerd, such as --registry-mirror=https://mirror.example.com or --bip=192.168.200.1/24.
+  args: []
   resources: {}
 
 # Needs the Prometheus Operator.

@@ -78,6 +78,14 @@ args:
   {{- /* The runner mounts this path into job containers. */}}
   - --host=unix:///var/run/docker.sock
   - --group=123
+  {{- with int .Values.docker.mtu }}
+  - --mtu={{ . }}
+  {{- /* --mtu reaches only the default bridge, and each job with containers makes a network of its own. */}}
+  - --default-network-opt=bridge=com.docker.network.driver.mtu={{ . }}
+  {{- end }}
+  {{- with .Values.docker.args }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
 startupProbe:
   exec:
     command: [docker, info]

@@ -49,5 +49,7 @@
 {{- if .Values.docker.enabled }}
 - name: DOCKER_HOST
   value: unix:///run/dind/docker.sock
+- name: RUNNER_INIT_DOCKER
+  value: sidecar
 {{- end }}
 {{- end }}
