@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [k8s, release]
+  build-tags: [docker, k8s, release]
 
 linters:
   default: standard
