@@ -100,6 +100,9 @@ func (m *Machine) noteExit() {
 	if !l.connectedAt.IsZero() && healthyUntil.Sub(l.connectedAt) >= healthyTime {
 		m.restartsInARow = 0
 	}
+	if l.state == paused {
+		l.state = exiting // There is nothing left to resume.
+	}
 	if m.job.isAcquired() {
 		m.settle(JobFinished{})
 	}

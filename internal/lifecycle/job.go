@@ -96,17 +96,18 @@ func (e JobAcquired) apply(m *Machine) {
 	m.cancelTask()
 	m.job = job{stage: acquired, deadline: m.now.Add(lockLimit), record: health.Job{Name: e.Name, Started: m.now}}
 	m.report(JobStarted{m.job.record})
-	switch {
-	case m.listener.state == terminating:
-		m.enter(terminating)
-	case m.listener.takesJobs():
-		m.listener.fault = fault{} // Whatever we meant to end this listener for, it has proved us wrong.
-		if m.stop.kind == idleStop {
-			m.stop = stop{}
-		}
-		m.noteDrain()
-		m.watchForLastStep()
+	if m.listener.isTerminated() {
+		m.enter(m.listener.state) // It now has a job to cancel, which takes longer.
+		return
 	}
+	if m.listener.takesJobs() {
+		m.listener.fault = fault{} // Whatever we meant to end this listener for, it has proved us wrong.
+	}
+	if m.stop.kind == idleStop {
+		m.stop = stop{}
+	}
+	m.noteDrain()
+	m.watchForLastStep()
 }
 
 // JobNamed has the name of a job whose worker was seen first.
@@ -206,7 +207,7 @@ func (m *Machine) settle(e JobFinished) {
 		record.Result, record.Cause = e.WorkerResult, e.Cause
 	case isOwn(e.ListenerResult):
 		record.Result, record.Cause = e.ListenerResult, e.Cause
-	case record.Result != "": // GitHub ended it, and so knows its result.
+	case record.Result != "" && (e.ListenerResult != "" || m.job.stage == acquired): // GitHub ended it, and the runner saw that through.
 	case m.listener.fault.kind == deleted:
 		record.Result, record.Cause = health.Interrupted, health.CauseRegistrationLost
 	case record.Cause == "" && m.listener.isTerminated():
@@ -245,6 +246,8 @@ func (m *Machine) interruption(record health.Job) *Outcome {
 		return Failure(JobInterrupted, rerun+", and find out what removed the runner", "the runner's registration was deleted during a job")
 	case record.Cause == health.CauseOutOfMemory:
 		return Failure(JobInterrupted, "", "a job was lost without a result").outOfMemory()
+	case record.Cause == health.CauseStuck:
+		return Failure(JobInterrupted, "Find out in the worker's log in _diag what held it up", "a job hung, and had to be killed")
 	case record.Cause != health.CauseStopped:
 		return Failure(JobInterrupted, rerun+". "+adviceLog, "a job was lost without a result")
 	case m.job.record.Cause == "": // We did not decide to cancel it.

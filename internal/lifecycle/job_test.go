@@ -94,6 +94,6 @@ func TestCancelledJobHasTheDeadlineOfItsFirstCancellation(t *testing.T) {
 	}
 	s.wantSignals(KillWorker)
 	s.send(WorkerExited{}, JobFinished{})
-	s.wantLastJob(health.Canceled, health.CauseStuck, 1)
+	s.wantLastJob(health.Interrupted, health.CauseStuck, 0)
 	s.wantState(health.Idle)
 }

@@ -14,6 +14,8 @@ type listenerLog struct {
 	// signs is what the entries of the present read show.
 	signs   lifecycle.Logged
 	message message
+	// shuttingDown means that it has heard a signal. It still logs the start of a request, but sends none.
+	shuttingDown bool
 	// nextID is the id of a job that is acquired, and waits for the one before it.
 	nextID string
 	// tellsOfJobs is set by the first job that the log describes in words that we know.
@@ -55,6 +57,8 @@ func (o *observer) onListenerEntry(entry logEntry) {
 		o.emit(parseStderr([]byte(strings.TrimPrefix(text, "WRITE ERROR: ")))) // In order with the job's end, unlike stderr.
 	case entry.source == "Listener" && runnerNotFound.MatchString(text): // Up to 2.335, a deletion is an error like any other.
 		o.emit(lifecycle.Complained{Kind: lifecycle.RunnerDeleted, Text: "GitHub no longer knows the runner"})
+	case begins("Runner will be shutdown for"):
+		log.shuttingDown = true
 	case begins("Acknowledging runner request"):
 		log.message = messageInHand
 	case begins("Caught exception from acquiring job message") && log.message == messageInHand:
@@ -83,7 +87,7 @@ func (o *observer) onJobEntry(text string) {
 		o.emit(lifecycle.JobRevoked{Result: health.Abandoned})
 	case begins("Return code ") && strings.Contains(text, "unhandled exception or app crash"):
 		o.job.workerDied = true
-	case begins("Fail to raise job completion"):
+	case begins("Fail to raise job completion"), begins("worker process for job " + id + " haven't exit"):
 		o.job.unreported = true
 	case begins("finish job request for job " + id):
 		o.job.result = resultAfter(text, " with result: ")
@@ -139,7 +143,7 @@ func (l *listenerLog) onRequest(text string) {
 		if !empty {
 			l.message = messageInHand
 		}
-	case verb == "Started POST" && isAcquire:
+	case verb == "Started POST" && isAcquire && !l.shuttingDown:
 		l.message = acquiring
 	case verb == "Finished POST" && isAcquire && !strings.HasPrefix(status, "2"):
 		l.message = messageInHand

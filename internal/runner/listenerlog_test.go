@@ -208,3 +208,10 @@ func TestOnlyAWorkerThatDiedIsSweptUpAfter(t *testing.T) {
 		}
 	}
 }
+
+func TestAcquiringThatBeginsAfterTheSignalCostsNoJob(t *testing.T) {
+	r := newRig(t)
+	r.logs(r.listenerLog, "HostContext] Runner will be shutdown for UserCancelled", "GitHubActionsService] Started POST request to https://r/acquirejob")
+	r.onExit(lifecycle.ExitCrashed)
+	r.want()
+}
