@@ -1,4 +1,4 @@
-.PHONY: conformance
+.PHONY: conformance stops
 
 # From the package's own folder, go test shows what a passing test prints.
 conformance_test = RUNNER_INIT_TEST_BINARY=$(CURDIR)/bin/runner-init go test -C e2e/conformance -count 1 -timeout 1h \
@@ -13,3 +13,6 @@ conformance: build ## Compare runner-init with run.sh around the runner in RUNNE
 	$(if $(and $(RUNNER_DIST),$(wildcard $(RUNNER_DIST)/bin/Runner.Listener),$(filter 0,$(shell id -u))),,$(error $(conformance_needs)))
 	$(conformance_test) -parallel $(or $(PARALLEL),8) -run 'TestConformance/^($(or $(ROWS),.*))$$'
 
+stops: build ## Stop 1,000 runners at random moments, or 100 of RUNNER_DIST (SEED and STOPS change it)
+	$(conformance_test) -parallel $(or $(PARALLEL),$(if $(RUNNER_DIST),2,12)) -run TestRandomStops \
+		-stops $(or $(STOPS),$(if $(RUNNER_DIST),100,1000)) -seed $(or $(SEED),1)

@@ -1,0 +1,102 @@
+//go:build linux
+
+package conformance_test
+
+import (
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/runner-init/runner-init/e2e/harness"
+	"github.com/runner-init/runner-init/e2e/sim"
+)
+
+var (
+	stops = flag.Int("stops", 12, "how many runners to stop at a random moment")
+	seed  = flag.Uint64("seed", 1, "chooses the runners, GitHub's delays and the moments")
+)
+
+// queueLength is more than a runner gets through before its stop, so that a drain must end with jobs waiting.
+const queueLength = 30
+
+var stoppedRunners = []scenario{
+	{way: viaJIT},
+	{way: viaFiles},
+	{way: viaPAT},
+	{way: viaPAT, flow: sim.LegacyFlow},
+	{way: viaToken},
+	{way: viaEphemeralPAT, env: harness.Env{"RUNNER_INIT_MAX_JOBS": "0"}},
+}
+
+// tally counts stops by what came of them.
+type tally struct {
+	mu                             sync.Mutex
+	stops, acquired, lossy, hidden int
+}
+
+// A job is lost here if it was acquired and did not succeed, since each stop has time to spare.
+func TestRandomStops(t *testing.T) {
+	t.Parallel()
+	var total tally
+	for i := range *stops {
+		t.Run(fmt.Sprint(i), func(t *testing.T) {
+			t.Parallel()
+			out := stopAtRandom(t, rand.New(rand.NewPCG(*seed, uint64(i))))
+			acquired := slices.DeleteFunc(out.jobs, func(job fate) bool { return job == queued })
+			out.jobs = acquired
+			lossy := slices.ContainsFunc(acquired, func(job fate) bool { return job != succeeded })
+
+			total.mu.Lock()
+			defer total.mu.Unlock()
+			total.stops++
+			total.acquired += len(acquired)
+			switch {
+			case lossy && out.exit.Code == 0:
+				total.lossy++
+				total.hidden++
+				t.Errorf("an exit 0 hides a lost job: %v", out)
+			case lossy && out.exit == harness.JobInterrupted:
+				total.lossy++
+				fmt.Printf("stop %d lost a job, and said so: %v\n", i, out)
+			case lossy || out.exit.Code != 0:
+				t.Errorf("the exit is not true: %v", out)
+			case len(acquired) == queueLength:
+				t.Error("the drain ended only with the queue")
+			}
+		})
+	}
+	t.Cleanup(func() {
+		fmt.Printf("%d stops with seed %d, and %d jobs acquired: %d lost a job, and %d of those exited 0\n",
+			total.stops, *seed, total.acquired, total.lossy, total.hidden)
+		if total.lossy > 0 && total.lossy*100 >= total.stops {
+			t.Error("1% or more of the stops lost a job")
+		}
+	})
+}
+
+// stopAtRandom stops a runner somewhere in the time of its first few jobs, while each call to GitHub takes up to 100 ms.
+func stopAtRandom(t *testing.T, random *rand.Rand) *outcome {
+	t.Helper()
+	upTo := func(limit time.Duration) time.Duration { return time.Duration(random.Int64N(int64(limit))) }
+	s := stoppedRunners[random.IntN(len(stoppedRunners))]
+	tr := newTrial(t, s, false)
+	for range queueLength {
+		tr.GitHub.Queue(sim.Steps(sim.Sleep(upTo(300 * time.Millisecond))))
+	}
+	window := scaled(8*time.Second, 2*time.Second)
+	if s.way == viaJIT {
+		window /= 2 // it has only one job
+	}
+	moment := upTo(window)
+	tr.GitHub.Intercept(func(sim.Call) (sim.Fault, bool) { return sim.Fault{Delay: upTo(100 * time.Millisecond)}, true })
+
+	tr.start()
+	tr.await(func() bool { return len(tr.GitHub.Calls(sim.To(sim.CreateSession))) > 0 })
+	tr.pass(moment)
+	tr.stop()
+	return tr.outcome()
+}
