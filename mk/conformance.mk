@@ -11,7 +11,7 @@ endef
 
 conformance: build ## Compare runner-init with run.sh around the runner in RUNNER_DIST (ROWS='legacy|stop-.*' picks some)
 	$(if $(and $(RUNNER_DIST),$(wildcard $(RUNNER_DIST)/bin/Runner.Listener),$(filter 0,$(shell id -u))),,$(error $(conformance_needs)))
-	$(conformance_test) -parallel $(or $(PARALLEL),8) -run 'TestConformance/^($(or $(ROWS),.*))$$'
+	$(conformance_test) -parallel $(or $(PARALLEL),8) -run '$(if $(ROWS),TestConformance/^($(ROWS))$$,TestConformance|TestWording)'
 
 stops: build ## Stop 1,000 runners at random moments, or 100 of RUNNER_DIST (SEED and STOPS change it)
 	$(conformance_test) -parallel $(or $(PARALLEL),$(if $(RUNNER_DIST),2,12)) -run TestRandomStops \
