@@ -218,7 +218,7 @@ func catchSignals() <-chan os.Signal {
 // preparing, so that a failure there gets the same clean-up as any other.
 func (p *program) serve(server *endpoint.Server, s *Supervisor) {
 	const setting = string(settings.HealthAddr)
-	server.Handle(s.Handler())
+	server.Handle(s.Handler(), s.requestStop)
 	if err := server.ListenPrivately(); err != nil {
 		p.log.Warn("cannot make the private socket, so probe, status and wait need "+setting, "error", err)
 	}

@@ -112,7 +112,8 @@ func (p *page) commands() {
 	}
 	p.text("`probe`, `status` and `wait` use `RUNNER_INIT_HEALTH_ADDR` if you have set it to an address. Otherwise they use a",
 		"private socket in `TMPDIR` or the home, so that they cannot reach a neighbour under host networking. The supervisor",
-		"leaves its last status there too, so `wait` and `status` can give the cause after it has exited.")
+		"leaves its last status there too, so `wait` and `status` can give the cause after it has exited.",
+		"`stop` uses the socket alone, and waits up to 10 s for a supervisor that is still starting.")
 }
 
 func (p *page) settings() {

@@ -25,6 +25,7 @@ func Usages() []Usage {
 		{"probe live|ready", "Exit 0 or 1, for an exec probe or a HEALTHCHECK."},
 		{"status [--json]", "Show what the supervisor is doing."},
 		{"wait [--timeout 5m] [--url URL]", "Exit 0 once the runner is ready, or 1 with the cause when the supervisor exits or the time is up."},
+		{"stop [--within DURATION]", "Ask for a stop, as SIGTERM does, and exit 0 once it is accepted. --within can only shorten the grace period, also in a drain. A stop and one SIGTERM count as one request."},
 		{"install DIR", "Copy this program to DIR/runner-init, as an init container does."},
 		{"version", "Print the version."},
 		{"help", "Print the commands, the settings and the exit codes."},

@@ -27,6 +27,7 @@ const (
 	probe   Command = "probe"
 	status  Command = "status"
 	wait    Command = "wait"
+	stop    Command = "stop"
 	install Command = "install"
 	version Command = "version"
 	help    Command = "help"
@@ -54,6 +55,7 @@ type Invocation struct {
 	operand string
 	json    bool
 	timeout time.Duration
+	within  time.Duration
 	remote  *endpoint.Client
 }
 
@@ -96,7 +98,7 @@ func splitCommand(args []string) (Command, []string) {
 	case args[0] == "--version":
 		return version, args[1:]
 	case strings.HasPrefix(args[0], "-") || isListenerCommand(args):
-	case slices.Contains([]Command{Run, Check, probe, status, wait, install, version, help}, Command(args[0])):
+	case slices.Contains([]Command{Run, Check, probe, status, wait, stop, install, version, help}, Command(args[0])):
 		command, args = Command(args[0]), args[1:]
 	default:
 		return Foreign, args
@@ -123,6 +125,8 @@ func (in *Invocation) grammar(args []string) (operands int, flags *flag.FlagSet)
 	switch in.Command {
 	case Run, Check:
 		in.defineRunFlags(flags, args)
+	case stop:
+		flags.Func("within", "", duration(&in.within))
 	case status:
 		flags.BoolVar(&in.json, "json", false, "")
 	case wait:
@@ -176,6 +180,8 @@ func (in Invocation) Execute(options settings.Options, home string, exitCodes []
 		err = printStatus(client, in.json, stdout)
 	case wait:
 		err = awaitReady(client, in.timeout, stdout, stderr)
+	case stop:
+		err = requestStop(endpoint.Local("", home), in.within, stdout)
 	case install:
 		err = installInto(in.operand, stdout)
 	case version:

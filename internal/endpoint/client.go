@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/runner-init/runner-init/health"
 	"github.com/runner-init/runner-init/internal/homefs"
@@ -73,7 +74,24 @@ func Remote(address string) (*Client, error) {
 
 // Get requests a route. The caller closes the body.
 func (c *Client) Get(ctx context.Context, route string) (*http.Response, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base+route, nil)
+	return c.do(ctx, http.MethodGet, route)
+}
+
+// Stop asks for a stop that takes at most the given time, or the whole grace period for 0.
+func (c *Client) Stop(ctx context.Context, within time.Duration) error {
+	response, err := c.do(ctx, http.MethodPost, stopRoute+"?within="+url.QueryEscape(within.String()))
+	if err != nil {
+		return err
+	}
+	_ = response.Body.Close()
+	if response.StatusCode != http.StatusAccepted {
+		return fmt.Errorf("the supervisor at %s answered %s", c.Where, response.Status)
+	}
+	return nil
+}
+
+func (c *Client) do(ctx context.Context, method, route string) (*http.Response, error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base+route, nil)
 	if err != nil {
 		return nil, err
 	}

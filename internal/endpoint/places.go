@@ -12,6 +12,7 @@ const (
 	socketName = ".runner-init.sock"
 	// recordName holds the last status, for a client that comes after the exit.
 	recordName = ".runner-init.exit"
+	stopRoute  = "/stop"
 	// maxSocketPath is what sockaddr_un holds on every system.
 	maxSocketPath = 103
 )

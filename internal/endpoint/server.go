@@ -51,8 +51,22 @@ func newHTTPServer() *http.Server {
 	return server
 }
 
-// Handle sets what is served. Call it before listening.
-func (s *Server) Handle(handler http.Handler) { s.public.Handler, s.private.Handler = handler, handler }
+// Handle sets what is served, and what a request for a stop calls. Only the private
+// socket takes that request, since the TCP address needs no login. Call Handle before listening.
+func (s *Server) Handle(handler http.Handler, stop func(within time.Duration)) {
+	mux := http.NewServeMux()
+	mux.Handle("/", handler)
+	mux.HandleFunc("POST "+stopRoute, func(w http.ResponseWriter, r *http.Request) {
+		within, err := time.ParseDuration(r.URL.Query().Get("within"))
+		if err != nil || within < 0 {
+			http.Error(w, "within must be a duration", http.StatusBadRequest)
+			return
+		}
+		stop(within)
+		w.WriteHeader(http.StatusAccepted)
+	})
+	s.public.Handler, s.private.Handler = handler, mux
+}
 
 // Listen serves on a TCP address, and returns the one that it got.
 func (s *Server) Listen(address string) (string, error) {

@@ -25,6 +25,11 @@ livenessProbe:
   periodSeconds: 20
   timeoutSeconds: 10
   failureThreshold: 6
+{{- /* The kernel drops a SIGTERM that reaches PID 1 before it has a handler. No shell is used, since jobs could read the secrets in its environment. */}}
+lifecycle:
+  preStop:
+    exec:
+      command: [{{ if .Values.installerImage }}/opt/runner-init/{{ end }}runner-init, stop]
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   {{- merge (pick .Values "readOnlyRootFilesystem") .Values.securityContext | toYaml | nindent 2 }}
