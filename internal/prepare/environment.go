@@ -86,7 +86,7 @@ func (p Plan) writeBundle(name string, bases []string) error {
 	var bundle []byte
 	for _, path := range bases {
 		if base, err := userfile.Read(os.OpenFile, path, trust.MaxBundle); err == nil {
-			bundle = append(base, '\n')
+			bundle = append(append(bundle, base...), '\n')
 			break
 		}
 	}
