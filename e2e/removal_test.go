@@ -4,8 +4,10 @@ package e2e_test
 
 import (
 	"net/http"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/runner-init/runner-init/e2e/harness"
 	"github.com/runner-init/runner-init/e2e/sim"
@@ -31,4 +33,71 @@ func TestLegacyRefusalToRemoveIsSeenAsBusy(t *testing.T) {
 
 	s.AwaitExit(harness.StopRequested)
 	r.WantNoRunners()
+}
+
+const mayRemain = "may still be registered"
+
+func TestRemovalOutlastsAShortFault(t *testing.T) {
+	t.Parallel()
+	const fault = 6 * time.Second
+	removal := sim.To(sim.DeleteRunner, sim.Unregister)
+	outage := func(r *harness.Rig) {
+		end := time.Now().Add(fault)
+		r.GitHub.Inject(func(c sim.Call) bool { return removal(c) && c.Time.Before(end) }, sim.Always, sim.ServerError())
+	}
+	type scene struct {
+		register way
+		impose   func(*harness.Rig)
+	}
+	each(t, map[string]scene{
+		"outage, PAT":   {viaPAT, outage},
+		"outage, token": {viaToken, outage},
+		"rate limit":    {viaEphemeralPAT, func(r *harness.Rig) { r.GitHub.Inject(removal, 1, sim.SecondaryLimit(http.StatusForbidden, fault)) }},
+	}, func(t *testing.T, c scene) {
+		r, s := startIdle(t, c.register.with(harness.Env{"RUNNER_INIT_GRACE_PERIOD": "10m"}))
+		c.impose(r)
+
+		if exit := s.Stop(); strings.Contains(exit.Message, mayRemain) {
+			t.Errorf("the message is %q, want no word of a ghost", exit.Message)
+		}
+		r.WantNoRunners()
+	})
+}
+
+func TestGhostIsNamedInTheExitMessage(t *testing.T) {
+	t.Parallel()
+	each(t, map[string]func(*testing.T) (*harness.Rig, *harness.Supervisor){
+		"a supplied JIT config, stopped idle": func(t *testing.T) (*harness.Rig, *harness.Supervisor) { return startIdle(t, viaJIT) },
+		"a revoked PAT": func(t *testing.T) (*harness.Rig, *harness.Supervisor) {
+			r, s := startIdle(t, viaPAT)
+			r.GitHub.Revoke(sim.PAT)
+			return r, s
+		},
+		"a removal that the grace period cuts off": func(t *testing.T) (*harness.Rig, *harness.Supervisor) {
+			r, s := startIdle(t, viaPAT.with(harness.Env{"RUNNER_INIT_GRACE_PERIOD": "3s"}))
+			r.GitHub.Inject(sim.To(sim.DeleteRunner), sim.Always, sim.Fault{Hang: true})
+			return r, s
+		},
+		"a token's configure, cut off": func(t *testing.T) (*harness.Rig, *harness.Supervisor) {
+			r := harness.New(t)
+			r.GitHub.Script(sim.Configure, 1, sim.Behaviour{Midway: sim.Act{Stall: true}})
+			s := r.Start(viaToken(r))
+			r.Await("the registration", func() bool { return len(r.GitHub.Runners()) == 1 })
+			return r, s
+		},
+	}, func(t *testing.T, start func(*testing.T) (*harness.Rig, *harness.Supervisor)) {
+		r, s := start(t)
+		s.Stop().Names(mayRemain)
+		r.OnlyRunner()
+	})
+}
+
+func TestConfigureThatNeverConnectedLeavesNoGhostToName(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.GitHub.RefuseConnections()
+	exit := r.Start(viaToken(r).With(harness.Env{"RUNNER_INIT_REGISTER_TIMEOUT": "1s"})).AwaitExit(harness.RegistrationTimeout)
+	if strings.Contains(exit.Message, mayRemain) {
+		t.Errorf("the message is %q, want no word of a ghost", exit.Message)
+	}
 }

@@ -137,3 +137,41 @@ func TestListenerThatCarriesOnAfterAFailedUpdateIsReadyAgain(t *testing.T) {
 	s.AwaitReady()
 	r.WantProcesses(sim.Run, 1)
 }
+
+// withRefusedVersion returns a GitHub that refuses the runner's version, and whose JIT configs forbid updates, as the real one's do.
+func withRefusedVersion(t *testing.T) *harness.Rig {
+	r := harness.NewWith(t, sim.Options{JITNoUpdate: true})
+	r.GitHub.Deprecate(sim.Version, time.Now().Add(-time.Hour))
+	return r
+}
+
+func TestRefusedJITRunnerUpdatesThroughConfigure(t *testing.T) {
+	t.Parallel()
+	r := withRefusedVersion(t)
+	r.GitHub.RequestUpdate(sim.Update{Version: nextVersion})
+	s := r.Start(ephemeralPAT)
+	s.AwaitStatus("the new version", func(status harness.Status) bool { return status.Ready && status.Runner.Version == nextVersion })
+
+	serveJob(r)
+
+	s.AwaitExit(harness.JobCompleted)
+	r.WantCalls(sim.To(sim.Register), 1)
+	r.WantNoRunners()
+}
+
+func TestRefusedJITRunnerTriesConfigureOnceAtMost(t *testing.T) {
+	t.Parallel()
+	type setting struct {
+		env        harness.Env
+		configures int
+	}
+	each(t, map[string]setting{
+		"no update comes": {nil, 1},
+		"updates are off": {harness.Env{"DISABLE_RUNNER_UPDATE": "true"}, 0},
+	}, func(t *testing.T, c setting) {
+		r := withRefusedVersion(t)
+		r.Start(ephemeralPAT.With(c.env)).AwaitExit(harness.VersionDeprecated)
+		r.WantCalls(sim.To(sim.Register), c.configures)
+		r.WantNoRunners()
+	})
+}

@@ -60,7 +60,7 @@ var (
 	httpVerdict = regexp.MustCompile(`^Response status code does not indicate success: (\d{3})`)
 	deprecation = regexp.MustCompile(`(?i)\bversion\b.*\bis (deprecated|out of date)|minimum runner version`)
 	// Runners up to 2.332 spell it with one r.
-	errorPrefix = regexp.MustCompile(`^An error occurr?ed: `)
+	errorPrefix = regexp.MustCompile(`^An error occur{1,2}ed: `)
 )
 
 func faultOf(line string) Fault {

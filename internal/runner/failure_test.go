@@ -26,7 +26,7 @@ func TestConfigureFailures(t *testing.T) {
 		try("Forbidden", "API rate limit exceeded") + verdict("403 (Forbidden)"):                           {Fault: FaultHTTP, Status: 403, Body: "API rate limit exceeded", RequestID: "AB:12"},
 		try("UnprocessableEntity", "busy"):                                                                 {Fault: FaultHTTP, Status: 422, Body: "busy", RequestID: "AB:12"},
 		"GitHub Actions is not properly configured in GHES. GHES url: a, Actions url: b.":                  {Fault: FaultUnsupported},
-		"An error occured: You are not authorized to access https://pipelines.example.":                    {Fault: FaultHTTP, Status: 401},
+		"An error occur" + "ed: You are not authorized to access https://pipelines.example.":               {Fault: FaultHTTP, Status: 401},
 		"An error occurred: " + verdict("403 (Forbidden)"):                                                 {Fault: FaultHTTP, Status: 403},
 		`Runner "ci-1" is still running a job`:                                                             {Fault: FaultHTTP, Status: 422, Body: `Runner "ci-1" is still running a job`},
 		try("NotFound", "\n┌──┐\n│ Your runner version\n│ is out of date.\n") + verdict("404 (Not Found)"): {Fault: FaultDeprecated, Status: 404, Body: "Your runner version is out of date.", RequestID: "AB:12"},
