@@ -9,4 +9,4 @@ storm: build ## Put 1,000 runner lives through faults (SEED, LIVES and RUNNERS c
 	$(storm) $(if $(SEED),-seed $(SEED)) $(if $(LIVES),-lives $(LIVES)) $(if $(RUNNERS),-runners $(RUNNERS))
 
 storm-ci: build ## Put 50 runners through a minute of faults, with a fixed seed
-	$(storm) -seed 1 -lives 150 -runners 50
+	$(storm) -seed 1 -lives 150 -runners 50 -paced

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -51,6 +52,7 @@ func (f *fleet) live(ctx context.Context, l *life, home string) (err error) {
 	alive, exited := context.WithCancel(context.WithoutCancel(ctx))
 	var events sync.WaitGroup
 	events.Go(func() { f.weather.strike(alive, l, token) })
+	events.Go(func() { probe(alive, l) })
 	for _, job := range l.plan.jobs {
 		events.Go(func() { f.offer(alive, l, job) })
 	}
@@ -70,7 +72,9 @@ func (f *fleet) live(ctx context.Context, l *life, home string) (err error) {
 
 	message, _ := os.ReadFile(terminationLog) // A missing one is for the judge.
 	l.ended, l.code, l.message = ended, cmd.ProcessState.ExitCode(), string(message)
-	return nil
+	text, err := os.ReadFile(l.log)
+	l.output = string(text)
+	return err
 }
 
 // stop deletes the pod when the plan says so, or when the storm is interrupted.
@@ -95,7 +99,7 @@ func (f *fleet) offer(alive context.Context, l *life, job plannedJob) {
 	if !sleep(alive, job.at) {
 		return
 	}
-	id := f.github.Queue(sim.Job{Runner: l.pod, Steps: []sim.Step{sim.Sleep(job.takes)}, CancelTime: job.cancelTakes})
+	id := f.github.Queue(sim.Job{Runner: l.pod, Steps: []sim.Step{sim.Sleep(job.takes)}, CancelTime: job.cancelTakes, Mishap: job.mishap})
 	<-alive.Done()
 	if f.github.Job(id).Started.IsZero() {
 		f.github.Cancel(id)
@@ -111,7 +115,7 @@ func (f *fleet) settings(l *life) []string {
 		"https_proxy=" + f.github.ProxyURL(), // It answers for every host, so nothing can reach the real GitHub.
 		"RUNNER_ALLOW_RUNASROOT=true",
 		"RUNNER_EPHEMERAL=" + strconv.FormatBool(l.kind.isEphemeral()),
-		"RUNNER_INIT_HEALTH_ADDR=off",
+		"RUNNER_INIT_HEALTH_ADDR=" + l.healthAddr,
 		"RUNNER_INIT_GRACE_PERIOD=" + gracePeriod.String(),
 		"RUNNER_INIT_REGISTER_TIMEOUT=" + registerTimeout.String(),
 		"RUNNER_INIT_ATTEMPT_TIMEOUT=" + attemptTimeout.String(),
@@ -120,28 +124,31 @@ func (f *fleet) settings(l *life) []string {
 	}
 }
 
-// credentials gives each life a token of its own, which can be revoked alone. All share one quota.
+// credentials gives each pod a token of its own, which can be revoked alone. All share one quota.
 func (f *fleet) credentials(l *life) (settings []string, token string) {
 	switch l.kind {
 	case suppliedJIT:
 		config, runner := f.github.NewJITConfig(l.pod)
-		l.supplied = runner.ID
+		l.supplied, l.secret = runner.ID, config
 		return []string{"ACTIONS_RUNNER_INPUT_JITCONFIG=" + config}, ""
 	case registrationToken:
 		token = f.github.NewRegistrationToken(sim.Org)
+		l.secret = token
 		return []string{"RUNNER_TOKEN=" + token}, token
 	case ephemeralApp:
-		return f.appSettings(fmt.Sprint("GITHUB_APP_INSTALLATION_ID=", f.app.InstallationID)), ""
+		return f.appSettings(l, fmt.Sprint("GITHUB_APP_INSTALLATION_ID=", f.app.InstallationID)), ""
 	case recyclingApp:
-		return f.appSettings("RUNNER_INIT_MAX_JOBS=0"), ""
+		return f.appSettings(l, "RUNNER_INIT_MAX_JOBS=0"), ""
 	default:
-		token = fmt.Sprintf("ghp_%x", l.name)
+		token = fmt.Sprintf("ghp_%x_", l.pod)
+		l.secret = token
 		f.github.AddPAT(token, sim.FullAccess)
 		return []string{"GITHUB_PAT=" + token}, token
 	}
 }
 
-func (f *fleet) appSettings(more string) []string {
+func (f *fleet) appSettings(l *life, more string) []string {
+	l.secret = strings.Split(f.app.PEM(), "\n")[1]
 	return []string{"GITHUB_APP_ID=" + f.app.ClientID, "GITHUB_APP_PRIVATE_KEY=" + f.app.PEM(), more}
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"net/url"
 	"os"
 	"path/filepath"
 	"sync"
@@ -24,6 +25,8 @@ const (
 	firstBackoff, longestBackoff = 500 * time.Millisecond, 15 * time.Second
 	// linger is how long GitHub takes to notice that a listener has died.
 	linger = 2 * time.Second
+	// pickup is how long a job that was handed over waits to be acquired.
+	pickup = 4 * time.Second
 )
 
 // fleet plays the cluster: it keeps so many pods going until the lives are used up.
@@ -34,7 +37,7 @@ type fleet struct {
 	standIn sim.StandIn
 	app     sim.App
 	weather *weather
-	stalls  stallMeter
+	lag     lagMeter
 
 	pods, started atomic.Int64
 }
@@ -46,8 +49,8 @@ func runFleet(ctx context.Context, o options, dir string) ([]*life, error) {
 		return nil, err
 	}
 	github, err := sim.Start(sim.Options{
-		Linger: linger,
-		Timing: sim.Timing{PollHold: 500 * time.Millisecond, PollTimeout: 1200 * time.Millisecond, RetryDelay: 300 * time.Millisecond},
+		Linger: linger, Eager: true, JITNoUpdate: true,
+		Timing: sim.Timing{PollHold: pollHold, PollTimeout: pollTimeout, RetryDelay: retryDelay, Pickup: pickup},
 	})
 	if err != nil {
 		return nil, err
@@ -58,7 +61,11 @@ func runFleet(ctx context.Context, o options, dir string) ([]*life, error) {
 
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
-	go f.stalls.watch(ctx)
+	probeHome := filepath.Join(dir, "lag")
+	if err := standIn.Install(probeHome, "", github.ControlURL()); err != nil {
+		return nil, err
+	}
+	go f.lag.watch(ctx, filepath.Join(probeHome, "bin", "Runner.Listener"))
 	var slots sync.WaitGroup
 	for slot := range o.runners {
 		slots.Go(func() {
@@ -104,10 +111,14 @@ func (f *fleet) runPod(ctx context.Context, number int64) (err error) {
 				return err
 			}
 		}
+		if f.paced {
+			f.lag.awaitRoom(ctx, time.Duration(number%25)*stagger)
+		}
 		name := fmt.Sprintf("%s.%d", pod, restarts)
 		l := &life{
 			name: name, pod: pod, kind: kind, plan: drawPlan(dice, f.calm),
 			log: filepath.Join(f.dir, name+".log"), previous: previous, stopNow: make(chan struct{}),
+			onVolume: onVolume, healthAddr: f.healthAddr(number),
 		}
 		f.weather.admit(l, rand.New(rand.NewPCG(dice.Uint64(), 0)))
 		if err := f.live(ctx, l, home); err != nil {
@@ -119,6 +130,12 @@ func (f *fleet) runPod(ctx context.Context, number int64) (err error) {
 		}
 		previous = l
 	}
+}
+
+// healthAddr gives each pod a loopback address of its own. The simulator's port keeps storms apart.
+func (f *fleet) healthAddr(pod int64) string {
+	api, _ := url.Parse(f.github.APIURL()) // It is the simulator's own.
+	return fmt.Sprintf("127.1.%d.%d:%s", pod/250%250, pod%250+1, api.Port())
 }
 
 // sleep reports false if ctx ended first.

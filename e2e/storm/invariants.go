@@ -37,13 +37,19 @@ func (v *verdict) expect(holds bool, l *life, format string, args ...any) {
 
 type checker func(*verdict, *life)
 
+// judge holds the lives to the six promises, by number, and to two rules of good conduct towards GitHub.
 func judge(lives []*life) []verdict {
 	return []verdict{
-		checker(checkDeadlines).over(lives, "no supervisor alive past its deadline"),
-		checker(checkExit).over(lives, "no exit 0 without a job or a stop, no exit without a reason"),
-		checker(checkJobs).over(lives, "no job cancelled that would have fitted its grace period"),
-		checker(checkRateLimits).over(lives, "no call inside a rate-limit window that the runner was told of"),
-		checker(checkLeftovers).over(lives, "no registration left by a supervisor that could remove it"),
+		checker(checkReadiness).over(lives, "1. ready only with a listener that reaches GitHub"),
+		checker(checkDeadlines).over(lives, "2. no supervisor alive past its deadline"),
+		checker(checkExit).over(lives, "3. the exit is true: no 0 beside a lost job, and none without a reason"),
+		checker(checkJobs).over(lives, "4. every acquired job that can be run is run"),
+		checker(checkAdmissions).over(lives, "4. every other job is admitted"),
+		checker(checkLeftovers).over(lives, "4. no registration left while there was a way and time to remove it"),
+		checker(checkGhostsAreAdmitted).over(lives, "4. every registration that stays is admitted"),
+		checker(checkSecrets).over(lives, "5. no credentials in a job's environment or in the log"),
+		checker(checkReports).over(lives, "6. every job that run.sh would have reported is reported"),
+		checker(checkRateLimits).over(lives, "no call inside a rate-limit window that the home was told of"),
 		checker(checkOutages).over(lives, "no new registration caused by an outage"),
 	}
 }
@@ -68,13 +74,13 @@ func checkDeadlines(v *verdict, l *life) {
 		within("the stop", l.stopped, l.ended, gracePeriod)
 	}
 
-	since, limit := l.started, registerTimeout+removalLimit
+	since, limit := l.started, registerTimeout
 	for _, listener := range l.processesOf(sim.Run) {
 		within("a time without a listener", since, listener.Started, limit)
-		since, limit = listener.Ended, restartPause+registerTimeout+removalLimit
+		since, limit = listener.Ended, restartPause+registerTimeout
 	}
 	if !since.IsZero() {
-		within("a time without a listener", since, l.ended, limit)
+		within("a time without a listener", since, l.ended, limit+removalLimit)
 	}
 	for _, p := range l.processes {
 		if p.Ended.IsZero() || p.Ended.After(l.ended) {
@@ -84,9 +90,9 @@ func checkDeadlines(v *verdict, l *life) {
 
 	switch {
 	case l.met(frozen), l.met(deafForGood) && l.kind == suppliedJIT:
-		within("a listener without a heartbeat", l.struck, l.process(l.victim).Ended, l.plan.offline+dismissLimit)
+		within("a listener without a heartbeat", l.struck, l.process(l.victim).Ended, l.plan.offline+terminateLimit)
 	case l.met(deafForGood):
-		within("a listener that only retries", l.struck, l.process(l.victim).Ended, l.plan.patience()+dismissLimit)
+		within("a listener that only retries", l.struck, l.process(l.victim).Ended, l.plan.patience()+terminateLimit)
 	}
 }
 
@@ -102,42 +108,21 @@ func (l *life) outcome() harness.Outcome {
 }
 
 func checkExit(v *verdict, l *life) {
-	switch outcome := l.outcome(); outcome {
-	case harness.JobCompleted:
-		done := slices.ContainsFunc(l.jobs, func(job sim.JobRecord) bool { return job.State != sim.Lost })
-		v.expect(done, l, "exit 0 as job_completed, but GitHub saw no job to its end")
-	case harness.StopRequested:
+	succeeded := func(job sim.JobRecord) bool { return job.State == sim.Succeeded }
+	switch outcome, lost := l.outcome(), l.lostAtTheEnd(); {
+	case l.code == 0 && len(lost) > 0:
+		v.expect(false, l, "exit 0 as %s, but job %d was %s", outcome.Reason, lost[0].ID, lost[0].State)
+	case outcome == harness.JobCompleted:
+		reported := slices.ContainsFunc(l.jobs, func(job sim.JobRecord) bool { return job.Report != nil })
+		v.expect(reported, l, "exit 0 as job_completed, but GitHub saw no job to its end")
+	case outcome == harness.StopRequested:
 		v.expect(l.wasStopped(), l, "exit 0 as stop_requested, but it got no signal")
+	case outcome == harness.JobInterrupted:
+		// A job whose acquisition never reached GitHub looks the same from inside.
+		inDoubt := slices.ContainsFunc(l.calls, func(c call) bool { return c.Endpoint == sim.AcquireJob && c.Status != http.StatusOK })
+		v.expect(len(filter(l.jobs, succeeded)) < len(l.jobs) || inDoubt || l.wasHurt(l.victim), l, "exit 19, but no job was interrupted")
 	default:
 		v.expect(slices.Contains(outcomes, outcome), l, "exit %d with the message %q", l.code, l.message)
-	}
-}
-
-func checkJobs(v *verdict, l *life) {
-	for _, job := range l.jobs {
-		workers := filter(l.processesOf(sim.Worker), func(p sim.Process) bool { return p.Started.After(job.Started) })
-		began := job.Started
-		if len(workers) > 0 {
-			began = workers[0].Started
-		}
-		signals, takes := l.process(job.Listener).Signals, job.Steps[0].Duration
-		stoppedInJob := l.wasStopped() && l.stopped.Before(job.Ended)
-
-		switch {
-		case job.State == sim.Running: // Its listener has outlived the supervisor, which breaks another invariant.
-		case job.State == sim.Succeeded:
-			if stoppedInJob {
-				v.cases++
-			}
-		case job.CancelledByUser, l.wasHurt(job.Listener):
-			v.apart["the storm ended its listener or runner"]++
-		case len(signals) > 0 && signals[0].Time.Before(began.Add(l.slack()/6)):
-			v.apart["it arrived as the listener was being stopped"]++
-		case stoppedInJob && began.Add(takes+l.slack()).After(l.stopped.Add(jobShare)) && job.Ended.After(l.stopped.Add(jobShare)):
-			v.apart["too long for its share of the grace period"]++
-		default:
-			v.expect(false, l, "job %d, of %v, was %s after %v", job.ID, takes.Round(time.Millisecond), job.State, job.Ended.Sub(began).Round(time.Millisecond))
-		}
 	}
 }
 
@@ -158,8 +143,14 @@ func checkRateLimits(v *verdict, l *life) {
 			v.expect(false, l, "%s was called %v too early", early[0].Endpoint, refusal.QuietUntil.Sub(early[0].Time).Round(time.Millisecond))
 		}
 	}
-	if l.previous != nil && slices.ContainsFunc(l.previous.refusals(), func(c call) bool { return len(callsWithin(c)) > 0 }) {
-		v.apart["only the process before a restart was told"]++
+	if l.previous == nil || !slices.ContainsFunc(l.previous.refusals(), func(c call) bool { return c.QuietUntil.After(l.started) }) {
+		return
+	}
+	early := slices.ContainsFunc(l.previous.refusals(), func(c call) bool { return len(callsWithin(c)) > 0 })
+	if early && !l.onVolume {
+		v.apart["the restart lost the home that was told"]++
+	} else {
+		v.expect(!early, l, "it called inside the rate limit that %s had met", l.previous.name)
 	}
 }
 

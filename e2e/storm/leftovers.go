@@ -5,16 +5,24 @@ package main
 import (
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/runner-init/runner-init/e2e/sim"
 )
 
-// checkLeftovers goes by the moment of the exit. That a later life removed a runner does not excuse this one.
+// noCredentials starts the causes of a ghost that no retry could have removed.
+const noCredentials = "no credentials: "
+
+// ghosts returns the runners that were registered at the exit. That a later life removed one does not excuse this one.
+func (l *life) ghosts() []sim.Runner {
+	return filter(l.runners, func(r sim.Runner) bool { return r.RemovedBy == "" || r.Removed.After(l.ended) })
+}
+
 func checkLeftovers(v *verdict, l *life) {
-	for _, r := range l.runners {
-		if r.RemovedBy != "" && r.Removed.Before(l.ended) {
-			v.cases++
-		} else if cause := l.whyLeft(r); cause != "" {
+	ghosts := l.ghosts()
+	v.cases += len(l.runners) - len(ghosts)
+	for _, r := range ghosts {
+		if cause := l.whyLeft(r); cause != "" {
 			v.apart[cause]++
 		} else {
 			v.expect(false, l, "runner %d was still registered at the exit", r.ID)
@@ -22,39 +30,55 @@ func checkLeftovers(v *verdict, l *life) {
 	}
 }
 
+// checkGhostsAreAdmitted excuses nothing.
+func checkGhostsAreAdmitted(v *verdict, l *life) {
+	for _, r := range l.ghosts() {
+		v.expect(strings.Contains(l.message, "may still be registered"), l, "runner %d stayed, and the exit's message does not say so", r.ID)
+	}
+}
+
+// leftGhostDespiteCredentials reports whether the life counts against [maxGhostShare].
+func (l *life) leftGhostDespiteCredentials() bool {
+	return slices.ContainsFunc(l.ghosts(), func(r sim.Runner) bool { return !strings.HasPrefix(l.whyLeft(r), noCredentials) })
+}
+
 // whyLeft returns what kept a supervisor from removing a runner, or "" if nothing did.
 func (l *life) whyLeft(r sim.Runner) string {
 	listeners := l.processesOf(sim.Run)
-	// An exit tries to remove, and may then wait for the listener.
-	lastMoments := l.ended.Add(-removalLimit - dismissLimit - l.slack())
-	calls := filter(l.calls, func(c call) bool { return !c.Time.Before(r.CreatedBy.Time) && c.Time.After(lastMoments) })
-	tries := filter(calls, func(c call) bool { return !sim.OfRun(c.Call) })
-	suffered := func(faults ...fault) int {
-		return len(filter(tries, func(c call) bool { return slices.Contains(faults, c.fault) }))
-	}
-	refusedAsBusy := func(c call) bool {
-		return c.Status == http.StatusUnprocessableEntity && len(listeners) > 0 && c.Time.After(listeners[len(listeners)-1].Ended)
-	}
-
 	switch {
 	case l.kind == suppliedJIT:
-		return "no credentials: a supplied JIT config"
+		return noCredentials + "a supplied JIT config"
 	case l.met(revoked) && !l.kind.isApp():
-		return "no credentials: the token was revoked"
-	case l.kind == registrationToken && len(listeners) == 0:
-		return "no credentials: a registration token cannot find a runner without its files"
-	case l.kind == registrationToken && l.met(silentExit), !l.made(r) && l.code != 0:
+		return noCredentials + "the token was revoked"
+	case l.kind == registrationToken && !l.ran(r) && len(listeners) == 0:
+		return "a registration token cannot find a runner without its files"
+	case l.kind == registrationToken && l.met(silentExit), !l.made(r) && l.code != 0 && !l.wasStopped():
 		return "kept on purpose: reused, or perhaps only the clock is wrong"
-	case suffered(outage, cutOff) > 0:
-		return "API unreachable: outage"
-	case slices.ContainsFunc(tries, func(c call) bool { return !c.QuietUntil.IsZero() }): // A slow call can meet a limit too.
-		return "API unreachable: rate limit"
-	case suffered(hang) > 0, suffered(serverError, lostReply, slowReply) > 1: // One quick failure leaves time to try again.
-		return "API unreachable: calls hung or kept failing"
 	case l.searchedInVain(r):
-		return "API unreachable: the call landed after its time-out and the search for it"
-	case slices.ContainsFunc(tries, refusedAsBusy):
-		return "GitHub still counted its dead listener as busy"
+		return "the call landed after its time-out and the search for it"
+	}
+
+	// All else is an excuse only if the supervisor kept trying until its time was up.
+	tries := filter(l.calls, func(c call) bool { return !sim.OfRun(c.Call) })
+	if len(tries) == 0 {
+		return ""
+	}
+	last, giveUpAt := tries[len(tries)-1], l.started.Add(registerTimeout+removalLimit)
+	if len(listeners) > 0 {
+		giveUpAt = listeners[len(listeners)-1].Ended.Add(removalLimit)
+	}
+	if byGrace := l.stopped.Add(gracePeriod - exitReserve); l.wasStopped() && (byGrace.Before(giveUpAt) || len(listeners) == 0) {
+		giveUpAt = byGrace
+	}
+	switch giveUpAt = giveUpAt.Add(-removalPause - l.slack()); {
+	case last.QuietUntil.After(giveUpAt):
+		return "a rate limit outlasted the time for the removal"
+	case l.ended.Before(giveUpAt):
+		return ""
+	case last.Status == http.StatusUnprocessableEntity:
+		return "GitHub counted its dead listener as busy to the end"
+	case slices.ContainsFunc(tries, func(c call) bool { return c.fault != "" && c.Time.After(giveUpAt.Add(-attemptTimeout)) }):
+		return "calls failed until the time for the removal was up"
 	default:
 		return ""
 	}
@@ -68,5 +92,5 @@ func (l *life) searchedInVain(r sim.Runner) bool {
 		return false
 	}
 	last := searches[len(searches)-1].Time
-	return last.After(l.started.Add(attemptTimeout)) && last.Before(r.CreatedBy.Time.Add(longestDelay+l.stall)) && !l.ran(r)
+	return last.After(l.started.Add(attemptTimeout)) && last.Before(r.CreatedBy.Time.Add(longestDelay+l.lag)) && !l.ran(r)
 }

@@ -9,27 +9,32 @@ import (
 	"github.com/runner-init/runner-init/e2e/sim"
 )
 
-// life is the record of one supervisor process. Only its message is the supervisor's own account.
+// life is the record of one supervisor process. Only its message and its output are the supervisor's own account.
 type life struct {
-	name, pod string
-	kind      kind
-	plan      plan
-	log       string
-	previous  *life // in the same pod
-	supplied  int64 // the runner of its JIT config, if it was given one
+	name, pod  string
+	kind       kind
+	plan       plan
+	log        string
+	previous   *life // in the same pod
+	supplied   int64 // the runner of its JIT config, if it was given one
+	onVolume   bool  // its home is the previous life's
+	healthAddr string
+	secret     string // a part of its credentials
 	// stopNow brings the plan's stop forward.
 	stopNow chan struct{}
 
 	// What the kubelet saw. A life that was not sent SIGTERM has a zero stopped.
 	started, stopped, ended time.Time
 	code                    int // -1 after a signal
-	message                 string
-	stall                   time.Duration // the machine's longest
+	message, output         string
+	ready                   []time.Time   // probes that passed
+	lag                     time.Duration // the longest of the machine and the simulator
 
 	// What the weather did. If the fate never came, struck is zero.
 	struck  time.Time
 	victim  sim.ProcessID
-	unheard []sim.Call // polls that got no answer
+	unheard []sim.Call  // polls that got no answer
+	heard   []time.Time // polls and sessions that did
 
 	// What GitHub recorded, oldest first.
 	calls     []call
@@ -47,7 +52,7 @@ type call struct {
 func (l *life) wasStopped() bool { return !l.stopped.IsZero() }
 
 // slack is how late anything may be on a machine that others use too.
-func (l *life) slack() time.Duration { return 1500*time.Millisecond + 3*l.stall }
+func (l *life) slack() time.Duration { return 1500*time.Millisecond + 3*l.lag }
 
 // met reports whether one of the fates has struck.
 func (l *life) met(fates ...fault) bool {
@@ -56,7 +61,7 @@ func (l *life) met(fates ...fault) bool {
 
 // wasHurt reports whether the storm itself has ended a listener, or its registration.
 func (l *life) wasHurt(listener sim.ProcessID) bool {
-	return l.victim == listener && l.met(deleted, crash, fatalExit, silentExit, frozen, deafForGood)
+	return l.victim == listener && l.met(deleted, crash, fatalExit, silentExit, frozen, deafForGood, signalled)
 }
 
 func (l *life) processesOf(command sim.Command) []sim.Process {
@@ -97,8 +102,9 @@ func (f *fleet) gather() []*life {
 		e.calls = append(e.calls, call{c, injected})
 	}
 	for _, p := range processes {
-		e := w.byProcess[p.ID]
-		e.processes = append(e.processes, p)
+		if e := w.byProcess[p.ID]; e != nil { // The lag meter's are nobody's.
+			e.processes = append(e.processes, p)
+		}
 	}
 	for _, job := range jobs {
 		if e := w.byProcess[job.Listener]; e != nil && !job.Started.IsZero() {
@@ -106,7 +112,7 @@ func (f *fleet) gather() []*life {
 		}
 	}
 	for _, l := range w.lives {
-		l.stall = f.stalls.worst(l.started, l.ended)
+		l.lag = f.lag.worst(l.started, l.ended)
 		l.runners = filter(runners, func(r sim.Runner) bool {
 			return r.Name == l.pod && (r.ID == l.supplied || l.made(r) || l.ran(r))
 		})

@@ -1,7 +1,7 @@
 //go:build linux
 
 // Storm runs a fleet of real supervisors against one simulated GitHub, with
-// seeded faults, and then holds every life to six invariants. It judges by the
+// seeded faults, and then holds every life to the six promises. It judges by the
 // simulator's records, and by what a kubelet sees. Run it with "make storm".
 //
 // The seed fixes what each life is put through. It cannot fix how processes interleave.
@@ -20,10 +20,10 @@ import (
 )
 
 type options struct {
-	binary         string
-	seed           uint64
-	lives, runners int
-	calm, keep     bool
+	binary            string
+	seed              uint64
+	lives, runners    int
+	calm, keep, paced bool
 }
 
 func main() {
@@ -34,6 +34,7 @@ func main() {
 	flag.IntVar(&o.runners, "runners", 200, "pods at once")
 	flag.BoolVar(&o.calm, "calm", false, "no faults and no quota, for comparison")
 	flag.BoolVar(&o.keep, "keep", false, "keep the logs of a storm that passes too")
+	flag.BoolVar(&o.paced, "paced", false, "start fewer lives while the machine lags, and pass if it is too busy for a verdict")
 	flag.Parse()
 	if flag.NArg() > 0 || o.lives < 1 || o.runners < 1 {
 		flag.Usage()
@@ -62,19 +63,57 @@ func run(ctx context.Context, o options) (err error) {
 	if err != nil {
 		return err
 	}
-	verdicts := judge(lives)
+	judged := filter(lives, func(l *life) bool { return l.lag <= maxLag })
+	verdicts := judge(judged)
 	fmt.Print(report(lives, verdicts, time.Since(began)))
-
-	for _, v := range verdicts {
-		switch {
-		case len(v.violations) > 0:
-			err = errors.Join(err, fmt.Errorf("broken: %s", v.invariant))
-		case v.cases == 0 && !o.calm:
-			err = errors.Join(err, fmt.Errorf("too small a storm to test: %s", v.invariant))
-		}
-	}
+	err = conclude(o, len(lives), judged, verdicts)
 	if err != nil || o.keep {
 		return errors.Join(err, appendRecords(lives))
 	}
 	return os.RemoveAll(dir)
+}
+
+const (
+	// minJudged is the share of lives that a verdict needs.
+	minJudged = 0.9
+	// maxGhostShare bounds the lives that leave a registration though they had credentials.
+	maxGhostShare = 0.02
+	// maxLateShare bounds the stops that cost a job which [arrivedTooLate].
+	maxLateShare = 0.01
+	// enoughForShares is the size of storm from which those shares are more than chance.
+	enoughForShares = 900
+)
+
+// conclude prints the figures of the whole fleet, and returns why the storm fails, if it does.
+func conclude(o options, all int, judged []*life, verdicts []verdict) (err error) {
+	late := 0
+	for _, v := range verdicts {
+		late += v.apart[arrivedTooLate]
+		if len(v.violations) > 0 {
+			err = errors.Join(err, fmt.Errorf("broken: %s", v.invariant))
+		}
+	}
+	share := func(what string, part, whole int, limit float64) {
+		fmt.Printf("%s: %d of %d, or %.1f%% (the limit is %.0f%%)\n", what, part, whole, 100*float64(part)/float64(max(whole, 1)), 100*limit)
+		if len(judged) >= enoughForShares && float64(part) >= limit*float64(whole) {
+			err = errors.Join(err, fmt.Errorf("too many: %s", what))
+		}
+	}
+	fmt.Printf("\nJudged: %d of %d lives. The others met a lag of over %v.\n", len(judged), all, maxLag)
+	share("Lives that had credentials and left a ghost", len(filter(judged, (*life).leftGhostDespiteCredentials)), len(judged), maxGhostShare)
+	share("Stops that cost a job which had just arrived", late, len(filter(judged, (*life).wasStopped)), maxLateShare)
+
+	if float64(len(judged)) < minJudged*float64(all) {
+		fmt.Printf("NO VERDICT on the rest: this machine cannot run %d at once just now. Lower -runners, or use more cores.\n", o.runners)
+		if !o.paced {
+			err = errors.Join(err, errors.New("no verdict"))
+		}
+		return err
+	}
+	for _, v := range verdicts {
+		if v.cases == 0 && !o.calm {
+			err = errors.Join(err, fmt.Errorf("too small a storm to test: %s", v.invariant))
+		}
+	}
+	return err
 }

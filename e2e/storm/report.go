@@ -18,6 +18,8 @@ import (
 // shownViolations is how many are listed for each invariant.
 const shownViolations = 10
 
+const clock = "15:04:05.000"
+
 // tally counts things by name.
 type tally map[string]int
 
@@ -38,10 +40,10 @@ func (t tally) lines(prefix string) (text string) {
 func report(lives []*life, verdicts []verdict, took time.Duration) string {
 	exits, faults, jobs, calls := tally{}, tally{}, tally{}, tally{}
 	var restarts int
-	var stall time.Duration
+	var lag time.Duration
 	for _, l := range lives {
 		exits[fmt.Sprintf("%2d %s", l.code, cmp.Or(l.outcome().Reason, "(no reason)"))]++
-		stall = max(stall, l.stall)
+		lag = max(lag, l.lag)
 		if l.previous != nil {
 			restarts++
 		}
@@ -65,16 +67,16 @@ func report(lives []*life, verdicts []verdict, took time.Duration) string {
 	}
 
 	var text strings.Builder
-	fmt.Fprintf(&text, "\n%d lives in %v, %d of them restarts. The machine stalled for at most %v.\n",
-		len(lives), took.Round(time.Second), restarts, stall.Round(time.Millisecond))
+	fmt.Fprintf(&text, "\n%d lives in %v, %d of them restarts. The machine and the simulator lagged by at most %v.\n",
+		len(lives), took.Round(time.Second), restarts, lag.Round(time.Millisecond))
 	fmt.Fprintf(&text, "\nFaults injected\n%s\nExits\n%s\nJobs\n%s", faults.lines(""), exits.lines(""), jobs.lines(""))
 	fmt.Fprintf(&text, "\nAPI calls by supervisors: %d, or %.2f a life\n%s", calls.total(), float64(calls.total())/float64(len(lives)), calls.lines(""))
-	for i, v := range verdicts {
+	for _, v := range verdicts {
 		word := "held"
 		if len(v.violations) > 0 {
 			word = fmt.Sprintf("BROKEN %d times", len(v.violations))
 		}
-		fmt.Fprintf(&text, "\n%d. %s: %s in %d cases\n%s", i+1, v.invariant, word, v.cases, v.apart.lines("apart: "))
+		fmt.Fprintf(&text, "\n%s: %s in %d cases\n%s", v.invariant, word, v.cases, v.apart.lines("apart: "))
 		for _, broken := range v.violations[:min(len(v.violations), shownViolations)] {
 			fmt.Fprintf(&text, "         %s: %s\n", broken.life.log, broken.what)
 		}
@@ -100,7 +102,7 @@ func appendRecords(lives []*life) error {
 func (l *life) timeline() (lines []string) {
 	note := func(at time.Time, format string, args ...any) {
 		if !at.IsZero() {
-			lines = append(lines, at.Format("15:04:05.000 ")+fmt.Sprintf(format, args...)+"\n")
+			lines = append(lines, at.Format(clock)+" "+fmt.Sprintf(format, args...)+"\n")
 		}
 	}
 	note(l.started, "started")

@@ -21,6 +21,8 @@ const (
 	// quotaWindow allows a call for every second runner, which a fleet exceeds at its start and after an outage.
 	quotaWindow  = 3 * time.Second
 	longestDelay = time.Second
+	// throttle is the length of a rate limit that outlasts the time for registering.
+	throttle = 2 * registerTimeout
 )
 
 // registers matches the calls that make a runner.
@@ -73,7 +75,14 @@ func (w *weather) onProcess(p sim.Process) (sim.Behaviour, bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	e := w.byName[p.Env[lifeVariable]]
+	if e == nil {
+		return sim.Behaviour{}, false
+	}
 	w.byProcess[p.ID] = e
+	if e.plan.fate == workerKilled && p.Command == sim.Worker && e.struck.IsZero() {
+		e.struck = time.Now()
+		return sim.Behaviour{Before: sim.Act{Delay: 200 * time.Millisecond, Raise: syscall.SIGKILL}}, true
+	}
 	behaviour, has := map[fault]sim.Behaviour{silentExit: {Midway: sim.Exit(0)}, stubborn: {IgnoreSignals: true}}[e.plan.fate]
 	if !has || p.Command != sim.Run || !e.struck.IsZero() {
 		return sim.Behaviour{}, false
@@ -94,6 +103,9 @@ func (w *weather) onCall(c sim.Call) (sim.Fault, bool) {
 		e.installationToken = c.Credential
 	}
 	name, injected := w.choose(c, e)
+	if name == "" && sim.To(sim.Poll, sim.CreateSession)(c) {
+		e.heard = append(e.heard, c.Time)
+	}
 	switch {
 	case c.Endpoint == sim.Poll:
 		if e.listener = c.Process; name != "" {
@@ -116,7 +128,7 @@ func (w *weather) choose(c sim.Call, e *exposure) (fault, sim.Fault) {
 	case ofListener && deaf:
 		return e.plan.fate, failures[int(c.Process)%len(failures)]
 	case ofListener:
-		return "", sim.Fault{}
+		return e.ambush(c)
 	case e.plan.fate == cutOff:
 		e.struck = cmp.Or(e.struck, c.Time)
 		return cutOff, failures[e.dice.IntN(len(failures))]
@@ -145,10 +157,26 @@ func (e *exposure) ambush(c sim.Call) (fault, sim.Fault) {
 		return lostReply, sim.LostReply()
 	case fate == throttled && first(registers):
 		return lostReply, sim.LostReply()
-	case e.met(throttled) && sim.REST(c):
-		return secondaryLimit, sim.SecondaryLimit(http.StatusTooManyRequests, 2*registerTimeout)
+	case e.met(throttled) && sim.REST(c) && c.Time.Before(e.struck.Add(throttle-time.Second)):
+		return secondaryLimit, sim.SecondaryLimit(http.StatusTooManyRequests, e.struck.Add(throttle).Sub(c.Time))
 	case fate == removalFails && first(sim.To(sim.DeleteRunner)):
 		return serverError, sim.ServerError()
+	case fate == proxyNotFound && first(sim.To(sim.DeleteRunner)):
+		return fate, sim.Fault{Status: http.StatusNotFound, Body: "<html>404 Not Found</html>"}
+	case fate == tokenUnknown && first(func(c sim.Call) bool { return strings.HasPrefix(c.Credential, "ghs_") }):
+		return fate, sim.Status(http.StatusUnauthorized, "Bad credentials")
+	case fate == stopInHandOver && first(sim.To(sim.AcquireJob)):
+		close(e.stopNow)
+		return slowReply, sim.Fault{Delay: pollTimeout / 3}
+	case fate == stopAtReport && first(sim.To(sim.CompleteJob)):
+		close(e.stopNow)
+		return slowReply, sim.Fault{Delay: between(e.dice, 0, 0.1)}
+	case e.met(workerKilled) && c.Endpoint == sim.CompleteJob:
+		return slowReply, sim.Fault{Delay: pollTimeout / 3}
+	case fate == renewalFails && c.Endpoint == sim.RenewJob && (first(sim.Everything) || c.Time.Before(e.struck.Add(3*retryDelay))):
+		return fate, sim.Status(http.StatusServiceUnavailable, "Service Unavailable")
+	case (fate == jobRevoked || fate == jobVanishes) && first(sim.To(sim.AcquireJob)):
+		return "", sim.Fault{} // The job brings this one with it.
 	default:
 		return "", sim.Fault{}
 	}
@@ -181,6 +209,7 @@ func (w *weather) strike(alive context.Context, l *life, token string) {
 		crash:       w.order(sim.Crash()),
 		fatalExit:   w.order(sim.Exit(1, "An error occurred: Error: Unauthorized")),
 		frozen:      w.order(sim.Act{Raise: syscall.SIGSTOP}),
+		signalled:   w.order(sim.Act{Raise: syscall.SIGTERM}),
 		deafSpell:   func(exposure) {},
 		deafForGood: func(exposure) {},
 	}[l.plan.fate]
