@@ -31,6 +31,7 @@ func killIn(t *testing.T, cgroup cgroupFile, victim sim.Command, kills int) *har
 	count(earlierKills)
 	s := c.start(viaJIT(c.rig))
 	c.rig.HoldJob(sim.Job{})
+	s.AwaitState("busy") // Kills count from then on.
 
 	count(earlierKills + kills)
 	c.rig.GitHub.Order(c.rig.AwaitProcess(victim, 1).ID, sim.Act{Raise: syscall.SIGKILL})

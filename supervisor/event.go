@@ -27,6 +27,9 @@ type Event struct {
 	// Result is how a job ended: the runner's own word, such as "Succeeded",
 	// "Failed" or "Canceled"; "Interrupted" if it got no result; or "Unknown".
 	Result string
+	// Record is the job's record, for the same two kinds. At its end it is whole. At its
+	// start it has only the name and the time; [Supervisor.Status] has the identity a moment later.
+	Record *health.Job
 }
 
 const maxBacklog = 256
@@ -53,9 +56,9 @@ func (q eventQueue) add(status health.Status, change lifecycle.Change) {
 	case lifecycle.StateChanged:
 		event = Event{Kind: StateChanged}
 	case lifecycle.JobStarted:
-		event = Event{Kind: JobStarted, Job: change.Job.Name}
+		event = Event{Kind: JobStarted, Job: change.Job.Name, Record: change.Job.Clone()}
 	case lifecycle.JobEnded:
-		event = Event{Kind: JobEnded, Job: change.Job.Name, Result: change.Job.Result.Word()}
+		event = Event{Kind: JobEnded, Job: change.Job.Name, Result: change.Job.Result.Word(), Record: change.Job.Clone()}
 	default:
 		return
 	}

@@ -61,6 +61,7 @@ func (s *Supervisor) run(ctx context.Context) (outcome *Error, exitBy time.Time)
 
 	callback := newEventQueue(s.config.OnEvent, &l.background)
 	s.stream.Subscribe(report.Log(s.config.Logger), s.metrics.Count, s.tellDocker, callback.add)
+	flushSpans := l.subscribeToJobs()
 	s.logSettings()
 
 	if s.config.options.StopAfterSettings {
@@ -77,6 +78,7 @@ func (s *Supervisor) run(ctx context.Context) (outcome *Error, exitBy time.Time)
 	if exitBy = l.machine.ExitBy(); exitBy.IsZero() || time.Until(exitBy) > lingerLimit {
 		exitBy = time.Now().Add(lingerLimit)
 	}
+	flushSpans(exitBy)
 	l.close(exitBy)
 	return s.errorFor(*l.machine.Outcome()), exitBy
 }

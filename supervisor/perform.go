@@ -108,12 +108,16 @@ func (l *loop) launch(a lifecycle.Launch) *lifecycle.Outcome {
 		return lifecycle.Failure(lifecycle.RunnerConfigInvalid, "Keep jobs and other runners from writing to the runner's home",
 			"the files in %s name runner %d, and no longer %d", l.config.Home, found.ID, a.RunnerID)
 	}
+	limits := l.jobLimits()
+	l.introduceRunner(limits)
 	listener, err := l.plan.Listener.Start(runner.Launch{
 		Once:           a.Once,
 		OfflineTimeout: l.config.OfflineTimeout,
 		Stdout:         l.stdout,
 		Stderr:         l.stderr,
 		Init:           l.host.init,
+		Limits:         limits,
+		Annotations:    l.config.options.JobNotices,
 		Emit:           l.postFromListener,
 	})
 	switch {

@@ -203,7 +203,9 @@ func jsonFields(of reflect.Type) string {
 		if inner.Kind() == reflect.Pointer {
 			inner = inner.Elem()
 		}
-		if name = code(name); inner.Kind() == reflect.Struct && inner != reflect.TypeFor[time.Time]() {
+		if field.Anonymous {
+			name = jsonFields(inner)
+		} else if name = code(name); inner.Kind() == reflect.Struct && inner != reflect.TypeFor[time.Time]() {
 			name += " (" + jsonFields(inner) + ")"
 		}
 		fields = append(fields, name)

@@ -32,6 +32,7 @@ type Supervisor struct {
 	host      host
 	plan      prepare.Plan
 	registrar *registration.Registrar
+	extraCAs  []byte
 	stream    report.Stream
 	metrics   *report.Metrics
 
@@ -67,12 +68,13 @@ func build(config Config, h host) (*Supervisor, []settings.Fault) {
 	owner, userErr := proc.LookupUser(c.User)
 	extraCAs, caErr := trust.Load(c.CAFile)
 	s := &Supervisor{
-		config:  c,
-		host:    h,
-		plan:    planFor(c, owner, extraCAs),
-		events:  make(chan lifecycle.Event),
-		ended:   make(chan struct{}),
-		aborted: make(chan struct{}),
+		config:   c,
+		host:     h,
+		extraCAs: extraCAs,
+		plan:     planFor(c, owner, extraCAs),
+		events:   make(chan lifecycle.Event),
+		ended:    make(chan struct{}),
+		aborted:  make(chan struct{}),
 	}
 	s.plan.Docker = s.plan.NewDocker(s.onDocker)
 	runner := c.Config

@@ -13,6 +13,9 @@ template:
         env:
           - name: RUNNER_INIT_GRACE_PERIOD
             value: 3600s
+          # At a memory limit, fail the step with a reason instead of losing the whole runner.
+          - name: RUNNER_INIT_MEMORY_GUARD
+            value: kill
         readinessProbe:
           httpGet: { path: /readyz, port: 9477 }
           periodSeconds: 5

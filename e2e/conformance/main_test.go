@@ -43,7 +43,7 @@ func TestConformance(t *testing.T) {
 	t.Parallel()
 	var rows []*row
 	// The scenarios that wait longest are in the first lists.
-	for _, s := range slices.Concat(readinessScenarios, stopScenarios, outcomeScenarios, jobScenarios, plainScenarios) {
+	for _, s := range slices.Concat(readinessScenarios, stopScenarios, outcomeScenarios, jobScenarios, reportScenarios, plainScenarios) {
 		t.Run(s.name, func(t *testing.T) {
 			r := &row{scenario: s}
 			rows = append(rows, r)

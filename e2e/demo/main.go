@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/runner-init/runner-init/e2e/sim"
@@ -53,6 +54,9 @@ func run(ctx context.Context, binary string, out io.Writer) (err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	if err := s.outageThenJob(ctx); err != nil {
+		return err
+	}
+	if err := s.stoppedJob(ctx); err != nil {
 		return err
 	}
 	return s.badToken(ctx)
@@ -100,6 +104,35 @@ func (s *stage) outageThenJob(ctx context.Context) error {
 	s.narrate("A job arrives. When it is done, the runner exits 0 and leaves no registration.")
 	s.github.Queue(sim.Steps(sim.Sleep(time.Second)))
 	return p.finish(0)
+}
+
+func (s *stage) stoppedJob(ctx context.Context) error {
+	s.narrate("Another runner is in a long job when its node is drained. The grace period leaves the job 2 seconds.")
+	p, err := s.start(ctx, sim.PAT, "RUNNER_INIT_GRACE_PERIOD=22s")
+	if err != nil {
+		return err
+	}
+	defer p.abandon()
+	job := s.github.Queue(sim.Job{Name: "integration tests", Steps: []sim.Step{sim.Hold()}})
+	if err := p.relayUntil("job started"); err != nil {
+		return err
+	}
+	if err := s.github.Wait(ctx, func() bool { return s.github.Job(job).Holding }); err != nil {
+		return err
+	}
+	s.print("kubelet", "SIGTERM")
+	if err := errors.Join(p.cmd.Process.Signal(syscall.SIGTERM), p.finish(19)); err != nil {
+		return err
+	}
+
+	s.narrate("The operator has the record above. The job's author finds these notices on the run's page.")
+	for _, annotation := range s.github.Job(job).Report.AllAnnotations() {
+		if annotation.Title != "" {
+			s.print(annotation.Level, annotation.Title)
+			s.print("", annotation.Message)
+		}
+	}
+	return nil
 }
 
 func (s *stage) badToken(ctx context.Context) error {

@@ -29,7 +29,7 @@ func (s *stage) command(ctx context.Context, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (s *stage) start(ctx context.Context, pat string) (*pod, error) {
+func (s *stage) start(ctx context.Context, pat string, settings ...string) (*pod, error) {
 	cmd := s.command(ctx)
 	cmd.Env = append(cmd.Env,
 		"RUNNER_URL="+sim.Repo.URL(),
@@ -42,6 +42,7 @@ func (s *stage) start(ctx context.Context, pat string) (*pod, error) {
 		"RUNNER_INIT_HEALTH_ADDR=off",
 		"RUNNER_INIT_TERMINATION_LOG="+s.terminationLog(),
 	)
+	cmd.Env = append(cmd.Env, settings...)
 	output, err := cmd.StdoutPipe()
 	if err != nil {
 		return nil, err

@@ -21,6 +21,9 @@ import (
 // binaryVariable names a ready binary to test instead of a fresh build.
 const binaryVariable = "RUNNER_INIT_TEST_BINARY"
 
+// programsVariable names a folder with every program ready built, for a machine without Go.
+const programsVariable = "RUNNER_INIT_TEST_PROGRAMS"
+
 // scratch holds the binaries and every test's folders. It is on one file
 // system, for hard links; short, for Unix sockets; and open to other users.
 var scratch string
@@ -65,6 +68,9 @@ func StandIn(tb testing.TB) sim.StandIn {
 }
 
 var standIn = sync.OnceValues(func() (sim.StandIn, error) {
+	if dir := os.Getenv(programsVariable); dir != "" {
+		return sim.StandIn(filepath.Join(dir, "standin")), nil
+	}
 	return sim.BuildStandIn(context.Background(), scratch)
 })
 
@@ -75,6 +81,8 @@ var product = sync.OnceValues(func() (string, error) {
 	return build("github.com/runner-init/runner-init/cmd/runner-init")
 })
 
+var hog = sync.OnceValues(func() (string, error) { return build("github.com/runner-init/runner-init/e2e/hog") })
+
 // Build compiles another main package of this module as it does runner-init, for [Program].
 func Build(tb testing.TB, pkg string) string {
 	tb.Helper()
@@ -84,6 +92,9 @@ func Build(tb testing.TB, pkg string) string {
 }
 
 func build(pkg string) (string, error) {
+	if dir := os.Getenv(programsVariable); dir != "" {
+		return filepath.Join(dir, filepath.Base(pkg)), nil
+	}
 	path := filepath.Join(scratch, filepath.Base(pkg))
 	cmd := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", Race()), "-o", path, pkg)
 	if !Race() {

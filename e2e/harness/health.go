@@ -30,11 +30,9 @@ type Status struct {
 		Ephemeral bool     `json:"ephemeral"`
 		Version   string   `json:"version"`
 	} `json:"runner"`
-	Job *struct {
-		Name    string    `json:"name"`
-		Started time.Time `json:"started"`
-	} `json:"job"`
-	Exit *struct {
+	Job     *Job `json:"job"`
+	LastJob *Job `json:"last_job"`
+	Exit    *struct {
 		Code    int    `json:"code"`
 		Reason  string `json:"reason"`
 		Message string `json:"message"`

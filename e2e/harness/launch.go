@@ -28,6 +28,7 @@ type launch struct {
 	pid1    bool
 	host    string
 	user    *syscall.Credential
+	cgroups []string
 }
 
 // Args gives the command line.
@@ -83,7 +84,7 @@ func (l launch) command(tb testing.TB) *exec.Cmd {
 		if err := namespacesWork(); err != nil {
 			tb.Skipf("needs a PID namespace: %v", err)
 		}
-		return initCommand(container{l.user, l.host}, append([]string{l.program}, l.args...))
+		return initCommand(container{l.user, l.host, l.cgroups}, append([]string{l.program}, l.args...))
 	}
 	cmd := exec.Command(l.program, l.args...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Credential: l.user}
@@ -97,8 +98,9 @@ var namespacesWork = sync.OnceValue(func() error { return initCommand(container{
 
 // container is what to set up inside the new namespaces.
 type container struct {
-	User *syscall.Credential
-	Host string
+	User    *syscall.Credential
+	Host    string
+	Cgroups []string
 }
 
 func initCommand(inside container, argv []string) *exec.Cmd {
@@ -119,6 +121,9 @@ func becomeInit(encoded string, argv []string) {
 	err := errors.Join(json.Unmarshal([]byte(encoded), &inside), syscall.Mount("proc", "/proc", "proc", 0, ""))
 	if err == nil && inside.Host != "" {
 		err = syscall.Sethostname([]byte(inside.Host))
+	}
+	for _, cgroup := range inside.Cgroups {
+		err = errors.Join(err, os.WriteFile(filepath.Join(cgroup, "cgroup.procs"), []byte("0"), 0))
 	}
 	if user := inside.User; err == nil && user != nil {
 		err = errors.Join(syscall.Setgroups(nil), syscall.Setgid(int(user.Gid)), syscall.Setuid(int(user.Uid)))

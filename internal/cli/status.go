@@ -9,6 +9,7 @@ import (
 
 	"github.com/runner-init/runner-init/health"
 	"github.com/runner-init/runner-init/internal/endpoint"
+	"github.com/runner-init/runner-init/internal/tidy"
 )
 
 func printStatus(client *endpoint.Client, asJSON bool, stdout io.Writer) error {
@@ -57,8 +58,13 @@ func describe(w io.Writer, s health.Status, now time.Time) {
 	row(len(runner.Labels) > 0, "Labels", "%s", strings.Join(runner.Labels, ", "))
 	row(runner.Group != "", "Group", "%s", runner.Group)
 	row(runner.Version != "", "Version", "%s", runner.Version)
-	if s.Job != nil {
-		row(true, "Job", "%s, for %v", s.Job.Name, between(s.Job.Started, now))
+	if job := s.Job; job != nil {
+		row(true, "Job", "%s, for %v", job.Name, between(job.Started, now))
+		describeJob(row, *job)
+	}
+	if job := s.LastJob; job != nil {
+		row(true, "Last job", "%s, %s after %v, %v ago", job.Name, job.Result, between(job.Started, job.Ended), between(job.Ended, now))
+		describeJob(row, *job)
 	}
 	row(!s.LastContact.IsZero(), "Last contact", "%v ago", between(s.LastContact, now))
 	row(s.LastError != "", "Last error", "%s", s.LastError)
@@ -67,4 +73,33 @@ func describe(w io.Writer, s health.Status, now time.Time) {
 	if s.Exit != nil {
 		row(true, "Exit", "code %d, %s", s.Exit.Code, s.Exit.Message)
 	}
+}
+
+func describeJob(row func(known bool, label, format string, args ...any), job health.Job) {
+	row(job.Cause != "", "  Cause", "%s", job.Cause)
+	row(job.Step != "", "  Step", "%s", job.Step)
+	row(job.URL != "", "  Page", "%s", job.URL)
+	row(job.RunID != 0, "  Run", "%s in %s, run %d, attempt %d", job.Workflow, job.Repository, job.RunID, job.RunAttempt)
+	row(job.Event != "", "  Trigger", "%s by %s on %s at %.12s", job.Event, job.Actor, job.Ref, job.SHA)
+
+	var used []string
+	seconds := func(format string, figure *float64) {
+		if figure != nil {
+			used = append(used, fmt.Sprintf(format, *figure))
+		}
+	}
+	size := func(format string, figure *uint64) {
+		if figure != nil {
+			used = append(used, fmt.Sprintf(format, tidy.Size(*figure)))
+		}
+	}
+	seconds("CPU %.1fs", job.Usage.CPUSeconds)
+	seconds("throttled %.1fs", job.Usage.CPUThrottledSeconds)
+	size("memory peak %s", job.Usage.MemoryPeakBytes)
+	size("limit %s", job.Usage.MemoryLimitBytes)
+	if kills := job.Usage.OOMKills; kills != nil {
+		used = append(used, fmt.Sprint("kills for memory ", *kills))
+	}
+	size("least free disk %s", job.Usage.DiskMinFreeBytes)
+	row(len(used) > 0, "  Usage", "%s", strings.Join(used, ", "))
 }

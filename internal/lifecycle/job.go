@@ -72,6 +72,7 @@ func (m *Machine) onJobTimeout() {
 	case m.isDue(m.stop.cancelJobAt()):
 		m.warn("cancelling the job")
 		m.job.record.Cause = health.CauseStopped
+		m.report(JobCutShort{Aborted: m.stop.kind == abortedStop})
 	case m.job.stage == running || m.job.stage == finalizing:
 		m.warn("the job has outlived its cancellation; killing it")
 		m.job.stage, m.job.deadline, m.job.record.Cause = reporting, m.now.Add(cancelMargin), health.CauseStuck
@@ -183,6 +184,7 @@ type JobFinished struct {
 	WorkerResult, ListenerResult health.Result
 	// Cause is a fault that was seen in the job's surroundings.
 	Cause health.Cause
+	Usage health.Usage
 }
 
 func (e JobFinished) apply(m *Machine) {
@@ -201,7 +203,7 @@ func completes(result health.Result) bool { return result != health.Interrupted 
 // settle decides the job's outcome. Nothing else does, and nothing takes it back.
 func (m *Machine) settle(e JobFinished) {
 	record := m.job.record
-	record.Ended = m.now
+	record.Ended, record.Usage = m.now, e.Usage
 	switch {
 	case isOwn(e.WorkerResult):
 		record.Result, record.Cause = e.WorkerResult, e.Cause

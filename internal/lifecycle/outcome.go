@@ -3,6 +3,8 @@ package lifecycle
 import (
 	"fmt"
 	"time"
+
+	"github.com/runner-init/runner-init/health"
 )
 
 // Reason is why a supervisor ends. Package supervisor documents each.
@@ -47,10 +49,29 @@ func (o Outcome) adding(format string, args ...any) *Outcome {
 	return &o
 }
 
-// outOfMemory returns the outcome with the kernel's kill as its cause.
+// outOfMemory returns the outcome with a kill for memory as its cause.
 func (o Outcome) outOfMemory() *Outcome {
 	o.Advice = "Raise the container's memory limit"
-	return o.adding(" (out of memory: the kernel's OOM killer struck in this container)")
+	return o.adding(" (out of memory: a process in this container was killed for it)")
+}
+
+// naming returns the outcome with the job's cause and URL.
+func (o Outcome) naming(job health.Job) *Outcome {
+	switch job.Cause {
+	case health.CauseDiskFull:
+		o.Advice = "Give the runner a larger disk"
+	case health.CauseProcessLimit:
+		o.Advice = "Raise the container's limit on processes"
+	default:
+	}
+	named := &o
+	if job.Cause != "" {
+		named = named.adding("; cause: %s", job.Cause)
+	}
+	if job.URL != "" {
+		named = named.adding(" (%s)", job.URL)
+	}
+	return named
 }
 
 const adviceNothing = "Nothing needs doing"
@@ -70,6 +91,9 @@ func (m *Machine) isFinishing() bool {
 func (m *Machine) finish(outcome *Outcome) {
 	if m.outcome == nil {
 		m.outcome = outcome
+	}
+	if reason := m.outcome.Reason; m.history.lastJob != nil && (reason == JobCompleted || reason == JobInterrupted) {
+		m.outcome = m.outcome.naming(*m.history.lastJob)
 	}
 	limit := removalLimit
 	if m.stop.isAsked() {

@@ -96,6 +96,13 @@ type (
 	JobStarted struct{ Job health.Job }
 	// JobEnded has the settled record.
 	JobEnded struct{ Job health.Job }
+	// JobDraining means that a stop gives the job so long to end.
+	JobDraining struct {
+		Left     time.Duration
+		CancelAt time.Time
+	}
+	// JobCutShort means that a stop waits for the job no longer, or was told not to wait.
+	JobCutShort struct{ Aborted bool }
 	// Restarted is a recovery of the listener.
 	Restarted struct{ Cause RestartCause }
 	// Note is a line for the log.
@@ -107,6 +114,8 @@ type (
 func (StateChanged) isChange() {}
 func (JobStarted) isChange()   {}
 func (JobEnded) isChange()     {}
+func (JobDraining) isChange()  {}
+func (JobCutShort) isChange()  {}
 func (Restarted) isChange()    {}
 func (Note) isChange()         {}
 func (Warning) isChange()      {}

@@ -113,6 +113,9 @@ func (m *Machine) noteDrain() {
 	}
 	if share := m.stop.cancelJobAt().Sub(m.now); share > 0 {
 		m.note("draining: the job has %v to end; %s sets that, and must match the platform's grace period", share.Round(time.Second), m.policy.GraceVariable)
+		if m.job.isAcquired() {
+			m.report(JobDraining{Left: share, CancelAt: m.stop.cancelJobAt()})
+		}
 	} else {
 		m.warn("there is no time to wait for the job; %s and the platform's grace period set that", m.policy.GraceVariable)
 	}

@@ -29,20 +29,27 @@ func KillLeftovers(ctx context.Context, listener Info, init *Init) {
 // KillJob is [KillLeftovers] for what one worker started, whether it still runs or
 // not. It spares the listener, the worker itself and the listener's other children.
 func KillJob(ctx context.Context, listener, worker Info, init *Init) {
-	killUntilGone(ctx, func(rows []Info) []Info {
-		isListener := func(p Info) bool { return p.PID == listener.PID }
-		underListener := setOf(withDescendants(rows, isListener), func(p Info) int { return p.PID })
-		ownSessions := setOf(withDescendants(rows, func(p Info) bool { return p.isOwn(listener) }), func(p Info) int { return p.Session })
-		return withDescendants(rows, func(p Info) bool {
-			switch {
-			case isListener(p) || p.PID == worker.PID || !p.youngerThan(worker):
-				return false
-			case underListener[p.PID]:
-				return p.PPID == worker.PID
-			default:
-				return p.Session == listener.PID || init != nil && p.PPID == os.Getpid() && !ownSessions[p.Session]
-			}
-		})
+	killUntilGone(ctx, func(rows []Info) []Info { return jobProcesses(rows, listener, worker, init) })
+}
+
+// JobProcesses returns the processes that [KillJob] would kill.
+func JobProcesses(listener, worker Info, init *Init) []Info {
+	return jobProcesses(table(), listener, worker, init)
+}
+
+func jobProcesses(rows []Info, listener, worker Info, init *Init) []Info {
+	isListener := func(p Info) bool { return p.PID == listener.PID }
+	underListener := setOf(withDescendants(rows, isListener), func(p Info) int { return p.PID })
+	ownSessions := setOf(withDescendants(rows, func(p Info) bool { return p.isOwn(listener) }), func(p Info) int { return p.Session })
+	return withDescendants(rows, func(p Info) bool {
+		switch {
+		case isListener(p) || p.PID == worker.PID || !p.youngerThan(worker):
+			return false
+		case underListener[p.PID]:
+			return p.PPID == worker.PID
+		default:
+			return p.Session == listener.PID || init != nil && p.PPID == os.Getpid() && !ownSessions[p.Session]
+		}
 	})
 }
 

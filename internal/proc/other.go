@@ -22,3 +22,7 @@ func ShareFolder(*os.File) bool { return false }
 func hasChildren() bool { return false }
 
 func withFileRights(*User, func() error) error { return errors.ErrUnsupported }
+
+func openPidfd(int) (*os.File, error) { return nil, errors.ErrUnsupported }
+
+func unreadBytes(int) uint32 { return 0 }

@@ -22,11 +22,16 @@ func Log(log hclog.Logger) Subscriber {
 			} else if change.Failure != "" {
 				log.Warn("registration failed, next attempt in " + time.Until(change.RetryAt).Round(100*time.Millisecond).String() + ": " + change.Failure)
 			}
-		case lifecycle.JobEnded:
-			if change.Job.Cause == health.CauseOutOfMemory {
-				log.Warn("the kernel killed the worker or a step of the job for lack of memory; raise the container's memory limit")
+		case lifecycle.JobIdentified:
+			if change.Problem != "" {
+				log.Warn("cannot tell which job this is, so its record lacks the repository, the run and the URL: " + change.Problem)
 			}
-			log.Info("job ended", Fields("name", change.Job.Name, "result", string(change.Job.Result), "cause", string(change.Job.Cause))...)
+			log.Info("job started", jobFields(*status.Job)...)
+		case lifecycle.Shortage:
+			notice := shortageNotice(change)
+			log.Warn("job: "+notice.title+". "+notice.what, Fields("url", status.Job.URL)...)
+		case lifecycle.JobEnded:
+			log.Info("job ended", jobFields(change.Job)...)
 		case lifecycle.Note:
 			log.Info(string(change))
 		case lifecycle.Warning:
@@ -47,6 +52,14 @@ func stateFields(from health.State, status health.Status) []any {
 		fields = append(fields, "cause", status.LastError)
 	}
 	return Fields(fields...)
+}
+
+// jobFields returns what is known of a job, flat and under the names of /status.
+func jobFields(job health.Job) (args []any) {
+	for _, f := range fieldsOf(job) {
+		args = append(args, f.name, f.value)
+	}
+	return args
 }
 
 // Fields turns keys and values into the arguments of a log line, less those without a value.

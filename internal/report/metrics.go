@@ -28,6 +28,9 @@ type Metrics struct {
 
 	attempts, restarts, jobs *prometheus.CounterVec
 	jobDuration              prometheus.Histogram
+	causes                   *prometheus.CounterVec
+	memoryPeak               prometheus.Histogram
+	cpu, throttled           prometheus.Counter
 	becameReady              func()
 }
 
@@ -68,6 +71,12 @@ func NewMetrics(sources Sources) *Metrics {
 	m.jobDuration = add.NewHistogram(prometheus.HistogramOpts{
 		Name: "job_duration_seconds", Help: "How long jobs ran.", Buckets: []float64{10, 30, 60, 180, 600, 1800, 3600, 10800, 21600},
 	})
+	m.causes = counterBy(add, "job_causes_total", "Jobs that ended through a fault of their surroundings.", "cause", health.Causes()...)
+	m.memoryPeak = add.NewHistogram(prometheus.HistogramOpts{
+		Name: "job_memory_peak_bytes", Help: "The most memory in use during each job, without reclaimable cache.", Buckets: prometheus.ExponentialBuckets(256<<20, 2, 9),
+	})
+	m.cpu = add.NewCounter(prometheus.CounterOpts{Name: "job_cpu_seconds_total", Help: "CPU time of the jobs that have ended."})
+	m.throttled = add.NewCounter(prometheus.CounterOpts{Name: "job_cpu_throttled_seconds_total", Help: "Time for which the CPU limit held those jobs back."})
 	return m
 }
 
@@ -92,8 +101,24 @@ func (m *Metrics) Count(status health.Status, change lifecycle.Change) {
 	case lifecycle.Restarted:
 		m.restarts.WithLabelValues(string(change.Cause)).Inc()
 	case lifecycle.JobEnded:
-		m.jobs.WithLabelValues(string(change.Job.Result)).Inc()
-		m.jobDuration.Observe(change.Job.Ended.Sub(change.Job.Started).Seconds())
+		m.countJob(change.Job)
+	}
+}
+
+func (m *Metrics) countJob(job health.Job) {
+	m.jobs.WithLabelValues(string(job.Result)).Inc()
+	m.jobDuration.Observe(job.Ended.Sub(job.Started).Seconds())
+	if job.Cause != "" {
+		m.causes.WithLabelValues(string(job.Cause)).Inc()
+	}
+	if peak := job.Usage.MemoryPeakBytes; peak != nil {
+		m.memoryPeak.Observe(float64(*peak))
+	}
+	if seconds := job.Usage.CPUSeconds; seconds != nil {
+		m.cpu.Add(*seconds)
+	}
+	if seconds := job.Usage.CPUThrottledSeconds; seconds != nil {
+		m.throttled.Add(*seconds)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner/identity"
 	"github.com/runner-init/runner-init/internal/tidy"
+	"github.com/runner-init/runner-init/internal/usage"
 )
 
 const (
@@ -33,7 +34,12 @@ type Launch struct {
 	Stdout, Stderr io.Writer
 	// Init lets leftovers be found that have left the listener's session. It may be nil.
 	Init *proc.Init
-	// Emit gets every event in order, on the goroutine of [Listener.Observe].
+	// Limits is what each job is measured against.
+	Limits usage.Limits
+	// Annotations lets [Listener.Annotate] reach the running step.
+	Annotations bool
+	// Emit gets every event in order, on the goroutine of [Listener.Observe], and
+	// a job's shortages on another. It returns once the event before has been handled.
 	Emit func(lifecycle.Event)
 }
 
@@ -65,7 +71,7 @@ func (i Installation) Start(launch Launch) (*Listener, error) {
 	}
 	l := &Listener{
 		launch:   launch,
-		observer: newObserver(i.Home, traced, launch.Emit),
+		observer: newObserver(i.Home, traced, launch),
 		inbox:    make(chan func()),
 		signals:  make(chan lifecycle.Signal, 8),
 		ended:    make(chan struct{}),
@@ -136,6 +142,8 @@ func (l *Listener) interval() time.Duration {
 		return idleInterval
 	case j.worker == nil || j.workerExited || j.closely:
 		return closeInterval
+	case !j.identified:
+		return identifyInterval
 	default:
 		return jobInterval
 	}
@@ -216,6 +224,13 @@ func (l *Listener) onSignal(signal lifecycle.Signal) {
 		l.observer.killJob(signal == lifecycle.KillWorker)
 	} else if j := l.observer.job; j != nil {
 		j.closely = true
+	}
+}
+
+// Annotate tells the present job's author, through the running step or else the next. It never blocks.
+func (l *Listener) Annotate(annotation Annotation) {
+	if watch := l.observer.watch.Load(); watch != nil {
+		watch.annotate(annotation)
 	}
 }
 

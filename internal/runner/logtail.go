@@ -34,6 +34,10 @@ type logTail struct {
 	// scrubs is set if a complete log is to lose its verbose entries.
 	scrubs bool
 	lines  output.Lines
+	// more, if set, gets each further line of an entry, with about how many bytes the entry has so far.
+	more func(line []byte, size int64)
+	// entrySize counts whole reads, so it includes the ends of long lines that [output.Lines] drops.
+	entrySize int64
 
 	// next is the first second for which a log may still appear.
 	next time.Time
@@ -57,7 +61,10 @@ func newLogTail(home homefs.Dir, prefix string, each func(logEntry)) *logTail {
 	t.lines.Each = func(line []byte) {
 		rest, stamped := cutShape(line, "["+stamp+" ")
 		if header, text, ok := bytes.Cut(rest, []byte("] ")); stamped && ok {
+			t.entrySize = 0
 			each(logEntry{string(header[bytes.LastIndexByte(header, ' ')+1:]), string(text)})
+		} else if t.more != nil {
+			t.more(line, t.entrySize)
 		}
 	}
 	for second := range 10 {
@@ -110,7 +117,7 @@ func (t *logTail) readFile() (grew bool) {
 	if info.Size() < t.offset {
 		t.offset = 0 // Truncated.
 	}
-	n, _ := io.CopyBuffer(&t.lines, io.NewSectionReader(t.file, t.offset, info.Size()-t.offset), t.buffer[:])
+	n, _ := io.CopyBuffer(t, io.NewSectionReader(t.file, t.offset, info.Size()-t.offset), t.buffer[:])
 	t.offset += n
 	return n > 0
 }
@@ -122,6 +129,11 @@ func (t *logTail) scrub() {
 			t.offset = size
 		}
 	}
+}
+
+func (t *logTail) Write(chunk []byte) (int, error) {
+	t.entrySize += int64(len(chunk))
+	return t.lines.Write(chunk)
 }
 
 func (t *logTail) close() { _ = t.file.Close() }

@@ -1,14 +1,15 @@
 package runner
 
 import (
+	"cmp"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/runner-init/runner-init/health"
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/lifecycle"
-	"github.com/runner-init/runner-init/internal/proc"
 )
 
 const (
@@ -38,7 +39,11 @@ type observer struct {
 	echoes []string
 	// These counts are from before the job.
 	reapedMark int64
-	oomKills   int
+	oomKills   uint64
+
+	launch Launch
+	// watch is that of the present job, or else of the last. Other goroutines send it annotations.
+	watch atomic.Pointer[jobWatch]
 }
 
 // job is what has been seen of the present job.
@@ -57,12 +62,19 @@ type job struct {
 	closely bool
 	// finishAt is when to stop waiting for more on a job that the log does not tell of.
 	finishAt time.Time
+	// identified and step are what has been passed on from the worker's log.
+	identified bool
+	step       string
+	// identifyBy is when to stop waiting for the job message.
+	identifyBy time.Time
 }
 
-func newObserver(home homefs.Dir, scrub bool, emit func(lifecycle.Event)) *observer {
-	o := &observer{home: home, emit: emit, oomKills: proc.OOMKills()}
+func newObserver(home homefs.Dir, scrub bool, launch Launch) *observer {
+	o := &observer{home: home, emit: launch.Emit, launch: launch}
+	o.oomKills, _ = launch.Limits.Cgroup.OOMKills()
 	o.listenerTail = newLogTail(home, "Runner", o.onListenerEntry)
 	o.workerTail = newLogTail(home, workerLogPrefix, o.workers.onEntry)
+	o.workerTail.more = o.workers.onMore
 	o.workerTail.scrubs = scrub
 	return o
 }
@@ -74,6 +86,9 @@ func (o *observer) look(now time.Time) {
 		o.lookForWorker()
 	}
 	j := o.job
+	if j != nil {
+		o.describeJob(now)
+	}
 	if j != nil && j.worker != nil && !j.workerExited {
 		o.lookAtWorker(now, j)
 	}
@@ -122,6 +137,9 @@ func (o *observer) lookForWorker() {
 	}
 	o.job.worker, o.job.result, o.job.finishAt = worker, "", time.Time{}
 	o.emit(lifecycle.WorkerStarted{})
+	if process, ok := worker.(workerProcess); ok {
+		o.watch.Load().follow(process)
+	}
 }
 
 // onStdout takes a line of stdout that announces something, and passes on what is real and new.
@@ -171,7 +189,10 @@ func (o *observer) openJob(j *job) {
 		o.finishPrintedJob()
 	}
 	o.job, o.echoes = j, nil
+	watch := newJobWatch(o.launch, o.home.Owner)
+	o.watch.Store(watch) // First, since a job that starts in a drain is told so at once.
 	o.emit(lifecycle.JobAcquired{Name: j.name})
+	go watch.run()
 }
 
 // finishPrintedJob ends a job whose listener goes on, or exits in order. So it was GitHub that cancelled it, if anyone.
@@ -185,6 +206,7 @@ func (o *observer) finishPrintedJob() {
 func (o *observer) finishJob() {
 	o.workerTail.read()
 	j, record := o.job, o.workers.of(o.job.id)
+	o.describeEndedJob(record)
 	o.workers.forget(record)
 	finished := lifecycle.JobFinished{ListenerResult: j.result}
 	if j.worker == nil || !j.worker.Alive() { // One that still runs may never get to report.
@@ -193,9 +215,12 @@ func (o *observer) finishJob() {
 	if j.unreported || j.stepsKilled && record.result != health.Succeeded {
 		finished = lifecycle.JobFinished{}
 	}
-	switch killed := o.sawOOMKill(); {
-	case killed && finished.ListenerResult != health.Succeeded:
-		finished.Cause = health.CauseOutOfMemory
+	var shortage health.Cause
+	finished.Usage, shortage = o.watch.Load().finish()
+	o.sawOOMKill() // So that the job's kills are not blamed for the listener's exit too.
+	switch result := cmp.Or(finished.WorkerResult, finished.ListenerResult); {
+	case shortage != "" && result != health.Succeeded && result != health.SucceededWithIssues:
+		finished.Cause = shortage
 	case j.workerDied && finished.WorkerResult == "":
 		finished.Cause = health.CauseWorkerDied
 	}
@@ -229,7 +254,7 @@ func (o *observer) killJob(withWorker bool) {
 
 func (o *observer) sawOOMKill() bool {
 	before := o.oomKills
-	o.oomKills = proc.OOMKills()
+	o.oomKills, _ = o.launch.Limits.Cgroup.OOMKills()
 	return o.oomKills > before
 }
 

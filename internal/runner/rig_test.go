@@ -25,7 +25,7 @@ type rig struct {
 	running                bool
 	kills                  int
 	reaped                 int64
-	events                 []lifecycle.Event
+	events, descriptions   []lifecycle.Event
 	signs                  []lifecycle.Logged
 }
 
@@ -41,13 +41,18 @@ func newRig(t *testing.T) *rig {
 
 // observe starts a new observer, as a launch does.
 func (r *rig) observe() {
-	r.observer = newObserver(r.home, true, func(event lifecycle.Event) {
-		if logged, ok := event.(lifecycle.Logged); ok {
-			r.signs = append(r.signs, logged)
-		} else if len(r.events) == 0 || event != (lifecycle.WorkerStarted{}) || r.events[len(r.events)-1] != event {
-			r.events = append(r.events, event)
+	r.observer = newObserver(r.home, true, Launch{Emit: func(event lifecycle.Event) {
+		switch e := event.(type) {
+		case lifecycle.Logged:
+			r.signs = append(r.signs, e)
+		case lifecycle.JobIdentified, lifecycle.StepNamed:
+			r.descriptions = append(r.descriptions, e)
+		default:
+			if len(r.events) == 0 || event != (lifecycle.WorkerStarted{}) || r.events[len(r.events)-1] != event {
+				r.events = append(r.events, event)
+			}
 		}
-	})
+	}})
 	r.children = r
 	r.Cleanup(r.observer.close)
 }

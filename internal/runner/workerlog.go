@@ -1,10 +1,13 @@
 package runner
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/runner-init/runner-init/health"
+	"github.com/runner-init/runner-init/internal/lifecycle"
+	"github.com/runner-init/runner-init/internal/tidy"
 )
 
 // maxWorkerRecords bounds the workers whose logs are read before the listener's account of their jobs.
@@ -24,14 +27,29 @@ type workerRecord struct {
 	cleanedUp, reported bool
 	// result is the one that the job came to by itself.
 	result health.Result
+
+	// message is set while the job message is being read, and identified once it has been.
+	message    *jobMessage
+	identified *lifecycle.JobIdentified
+	// nextStep may yet be skipped. step is the latest that began, and failedStep the first that did not succeed.
+	nextStep, step, failedStep string
 }
 
 func (w *workerLog) onEntry(entry logEntry) {
-	if id, ok := strings.CutPrefix(entry.text, "Job ID "); ok && entry.source == "JobRunner" {
-		*w = append((*w)[max(len(*w)-maxWorkerRecords, 0):], &workerRecord{jobID: id})
-	}
 	record := w.of("")
-	switch {
+	if record.message != nil {
+		record.message, record.identified = nil, new(record.message.result())
+	}
+	id, hasID := strings.CutPrefix(entry.text, "Job ID ")
+	switch hasID = hasID && entry.source == "JobRunner"; {
+	case entry.source == "Worker" && entry.text == "Job message:":
+		w.add(&workerRecord{message: new(jobMessage)})
+	case hasID && record.identified != nil && record.jobID == "":
+		record.jobID = id
+	case hasID:
+		w.add(&workerRecord{jobID: id})
+	case entry.source == "StepsRunner":
+		record.onStepEntry(entry.text)
 	case entry.text == "Cancellation/Shutdown message received.":
 		record.cutShort = true
 	case entry.text == "Finalize job.", strings.HasPrefix(entry.text, "Raising job completed"):
@@ -45,6 +63,29 @@ func (w *workerLog) onEntry(entry logEntry) {
 			record.result = result
 		}
 	}
+}
+
+// onMore takes a further line of the latest entry.
+func (w *workerLog) onMore(line []byte, size int64) {
+	if n := len(*w); n > 0 && (*w)[n-1].message != nil {
+		(*w)[n-1].message.add(line, size)
+	}
+}
+
+func (r *workerRecord) onStepEntry(text string) {
+	name, isNext := strings.CutPrefix(text, "Processing step: DisplayName='")
+	switch {
+	case isNext:
+		r.nextStep = tidy.Line(strings.TrimSuffix(name, "'"), maxField)
+	case text == "Starting the step.":
+		r.step = r.nextStep
+	case text == "Step result: Canceled", text == "Update job result with current step result 'Failed'.":
+		r.failedStep = cmp.Or(r.failedStep, r.step)
+	}
+}
+
+func (w *workerLog) add(record *workerRecord) {
+	*w = append((*w)[max(len(*w)-maxWorkerRecords, 0):], record)
 }
 
 // of returns the record of a job, which may be empty. Without an id it is the latest.

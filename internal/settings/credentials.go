@@ -22,6 +22,10 @@ func (v Values) SecretFaults() []Fault {
 		_, err := secret.ParseKey(pem)
 		return err
 	})
+	check(OTLPHeaders, v.OTLPHeaders, func(text string) error {
+		_, err := parseHeaders(text)
+		return err
+	})
 	check(PAT, v.PAT, secret.CheckToken)
 	check(Token, v.Token, func(token string) error {
 		if secret.IsAPIToken(token) && (v.Sources[PAT] == "" || isAtFault(faults, PAT)) {

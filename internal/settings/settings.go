@@ -49,6 +49,12 @@ type Options struct {
 	LogLevel       hclog.Level
 	TerminationLog string
 
+	JobNotices  bool
+	MemoryGuard Guard
+	// OTLPEndpoint is the whole URL for traces.
+	OTLPEndpoint string
+	OTLPHeaders  Secret
+
 	StartupDelay time.Duration
 	// DockerWait is how long to wait for Docker. Without DockerRequired, the start then goes on.
 	DockerWait     time.Duration

@@ -36,6 +36,10 @@ const (
 	MinFreeDisk     Name = "RUNNER_INIT_MIN_FREE_DISK"
 	CAFile          Name = "RUNNER_INIT_CA_FILE"
 	Docker          Name = "RUNNER_INIT_DOCKER"
+	JobNotices      Name = "RUNNER_INIT_JOB_NOTICES"
+	MemoryGuard     Name = "RUNNER_INIT_MEMORY_GUARD"
+	OTLPEndpoint    Name = "RUNNER_INIT_OTLP_ENDPOINT"
+	OTLPHeaders     Name = "RUNNER_INIT_OTLP_HEADERS"
 )
 
 // Setting is a row of the table.
@@ -196,5 +200,18 @@ func table(v *Values) []Setting {
 			Name: CAFile, store: into(&v.CAFile, parseText),
 			Meaning: "Certificates to trust besides the system's, for the supervisor, the listener, git and Node actions.",
 		},
+		{
+			Name: JobNotices, Default: "true", store: into(&v.JobNotices, parseBool),
+			Meaning: "Tell a job's author, in an annotation of the running step, when memory, disk or processes run short and when the runner is being stopped. Set up job names the pod or host.",
+		},
+		{
+			Name: MemoryGuard, Default: "warn", store: into(&v.MemoryGuard, parseGuard),
+			Meaning: "warn reports a job at 90% of the memory limit. kill also ends its largest process just before the limit, or when it thrashes, so that the step fails and the container lives. off does neither.",
+		},
+		{
+			Name: OTLPEndpoint, store: into(&v.OTLPEndpoint, orOff(parseTracesURL)),
+			Meaning: "An OTLP/HTTP collector, such as http://collector:4318, that gets one span for each job. OTEL_* is left to the jobs.",
+		},
+		{Name: OTLPHeaders, secret: &v.OTLPHeaders, Meaning: "Headers for that collector, as name=value,name=value with the values percent-encoded."},
 	}
 }

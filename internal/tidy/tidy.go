@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/binary"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -82,4 +83,16 @@ func Line(s string, limit int) string {
 		end--
 	}
 	return s[:end] + ellipsis
+}
+
+// Size spells a number of bytes for people, such as "512 MiB" or "3.94 GiB".
+func Size(bytes uint64) string {
+	switch {
+	case bytes >= 1<<30:
+		return strconv.FormatFloat(float64(bytes>>20*100>>10)/100, 'f', -1, 64) + " GiB"
+	case bytes >= 1<<20:
+		return strconv.FormatUint(bytes>>20, 10) + " MiB"
+	default:
+		return strconv.FormatUint(bytes>>10, 10) + " KiB"
+	}
 }

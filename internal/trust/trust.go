@@ -44,6 +44,19 @@ func Load(path string) ([]byte, error) {
 	return bundle, nil
 }
 
+// Roots returns the system's certificates with more from [Load]. For no more it returns nil, which means the system's.
+func Roots(extra []byte) *x509.CertPool {
+	if extra == nil {
+		return nil
+	}
+	roots, err := x509.SystemCertPool()
+	if err != nil {
+		roots = x509.NewCertPool() // An image may have none.
+	}
+	roots.AppendCertsFromPEM(extra)
+	return roots
+}
+
 func encode(der []byte) []byte {
 	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
 }

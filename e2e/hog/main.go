@@ -1,0 +1,120 @@
+//go:build linux
+
+// Hog is a job's step that uses memory, page cache, CPU or processes, for tests
+// in a cgroup of their own. Its arguments are orders, which it follows in turn:
+//
+//	rate MB_PER_S   limit the speed of later takes
+//	take MIB        take so much more memory, and keep it
+//	hold DURATION   wait
+//	spin DURATION   use so much CPU time
+//	churn MIB       write a file of this size in the working directory, read it twice and delete it
+//	thrash MIB      write such a file, and read it for ever
+//	fork COUNT      start so many processes that wait, and fail if one cannot start
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"strconv"
+	"syscall"
+	"time"
+)
+
+const mebibyte = 1 << 20
+
+func main() {
+	var h hog
+	for args := os.Args[1:]; len(args) >= 2; args = args[2:] {
+		if err := h.follow(args[0], args[1]); err != nil {
+			fmt.Fprintln(os.Stderr, "hog:", err)
+			os.Exit(1)
+		}
+	}
+}
+
+type hog struct {
+	// pace is the least time that one mebibyte takes.
+	pace time.Duration
+}
+
+func (h *hog) follow(order, argument string) error {
+	n, _ := strconv.Atoi(argument)
+	d, _ := time.ParseDuration(argument)
+	switch {
+	case n <= 0 && d <= 0:
+		return fmt.Errorf("%q is neither a count nor a time", argument)
+	case order == "rate":
+		h.pace = time.Second * mebibyte / time.Duration(n*1e6)
+	case order == "take":
+		return h.take(n)
+	case order == "hold":
+		time.Sleep(d)
+	case order == "spin":
+		for used := new(syscall.Rusage); time.Duration(used.Utime.Nano()+used.Stime.Nano()) < d; {
+			_ = syscall.Getrusage(syscall.RUSAGE_SELF, used) // it cannot fail
+		}
+	case order == "churn", order == "thrash":
+		return churn(n, order == "thrash")
+	case order == "fork":
+		return fork(n)
+	default:
+		return fmt.Errorf("%q is no order", order)
+	}
+	return nil
+}
+
+// take maps the memory itself, so that neither the Go heap nor the race detector adds to it.
+func (h *hog) take(mebibytes int) error {
+	memory, err := syscall.Mmap(-1, 0, mebibytes*mebibyte, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	for i, due := 1, began; i <= mebibytes; i++ {
+		for page := (i - 1) * mebibyte; page < i*mebibyte; page += 4096 {
+			memory[page] = 1
+		}
+		if i%64 == 0 {
+			fmt.Printf("%.0f MB/s\n", float64(i*mebibyte)/1e6/time.Since(began).Seconds())
+		}
+		// After a stall it makes up for a few mebibytes at most.
+		if due = due.Add(h.pace); time.Since(due) > 8*h.pace {
+			due = time.Now()
+		}
+		time.Sleep(time.Until(due))
+	}
+	return nil
+}
+
+func churn(mebibytes int, forever bool) error {
+	file, err := os.CreateTemp(".", "churn")
+	if err != nil {
+		return err
+	}
+	err = os.Remove(file.Name())
+	block := make([]byte, mebibyte)
+	for i := 0; i < mebibytes && err == nil; i++ {
+		_, err = file.Write(block)
+	}
+	for pass := 0; (pass < 2 || forever) && err == nil; pass++ {
+		_, err = io.Copy(io.Discard, io.NewSectionReader(file, 0, int64(mebibytes)*mebibyte))
+	}
+	return errors.Join(err, file.Close())
+}
+
+func fork(count int) error {
+	for range count {
+		child := exec.Command("sleep", "600")
+		if err := child.Start(); err != nil {
+			return err
+		}
+		defer func() {
+			_ = child.Process.Kill()
+			_ = child.Wait()
+		}()
+	}
+	return nil
+}

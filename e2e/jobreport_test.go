@@ -1,0 +1,201 @@
+//go:build linux
+
+package e2e_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/runner-init/runner-init/e2e/harness"
+	"github.com/runner-init/runner-init/e2e/sim"
+)
+
+var origin = sim.Origin{
+	ServerURL: "https://github.com", Repository: "acme/app", Workflow: `Nightly "full" build`, Actor: "dependabot[bot]", Event: "pull_request",
+	Ref: "refs/pull/7/merge", SHA: strings.Repeat("ab", 20), RunID: 25000000001, RunAttempt: 2, CheckRunID: 987654321012,
+}
+
+const originURL = "https://github.com/acme/app/actions/runs/25000000001/job/987654321012"
+
+// logged returns the fields of a line of a JSON log.
+func logged(t *testing.T, s *harness.Supervisor, message string) (fields map[string]any) {
+	t.Helper()
+	mustDo(t, json.Unmarshal([]byte(s.AwaitLog(`"@message":"`+message+`"`)), &fields))
+	return fields
+}
+
+func TestRecordSaysWhichJobRan(t *testing.T) {
+	t.Parallel()
+	r, s := startIdle(t, viaPAT.with(harness.Env{"RUNNER_INIT_LOG_FORMAT": "json"}))
+	id := r.HoldJob(sim.Job{Origin: origin})
+	want := harness.Job{
+		Name: "build", ID: origin.CheckRunID, URL: originURL, Repository: origin.Repository, Workflow: origin.Workflow,
+		RunID: origin.RunID, RunAttempt: origin.RunAttempt, Actor: origin.Actor, Event: origin.Event, Ref: origin.Ref, SHA: origin.SHA,
+	}
+	varying := cmpopts.IgnoreFields(want, "Started", "Ended", "Step", "Usage")
+	running := s.AwaitStatus("the step", func(status harness.Status) bool { return status.Job != nil && status.Job.Step != "" }).Job
+	if diff := cmp.Diff(want, *running, varying); diff != "" {
+		t.Errorf("job (-want +got):\n%s", diff)
+	}
+	if started := logged(t, s, "job started"); started["url"] != originURL || started["run_id"] != float64(origin.RunID) {
+		t.Errorf("the log has %v", started)
+	}
+	wantCode(t, s.Beside(nil, "status").Wait(), 0, originURL, running.Step)
+
+	finishJob(r, id)
+	ended := s.AwaitStatus("the record", func(status harness.Status) bool { return status.LastJob != nil }).LastJob
+	want.Result = "succeeded"
+	if diff := cmp.Diff(want, *ended, varying); diff != "" || ended.Ended.Before(ended.Started) || ended.Usage["disk_min_free_bytes"] == 0 {
+		t.Errorf("last_job is %+v (-want +got):\n%s", ended, diff)
+	}
+	// The log's line is the record, flat.
+	var status struct {
+		LastJob map[string]any `json:"last_job"`
+	}
+	mustDo(t, json.Unmarshal([]byte(s.WantHTTP("/status", 200)), &status))
+	delete(status.LastJob, "usage")
+	for name, figure := range ended.Usage {
+		status.LastJob[name] = figure
+	}
+	ownFields := cmpopts.IgnoreMapEntries(func(name string, _ any) bool { return strings.HasPrefix(name, "@") })
+	if diff := cmp.Diff(status.LastJob, logged(t, s, "job ended"), ownFields); diff != "" {
+		t.Errorf("the log's line (-status +log):\n%s", diff)
+	}
+	wantCode(t, s.Beside(nil, "status").Wait(), 0, "Last job:", "succeeded", originURL, "least free disk")
+	if metrics := s.WantHTTP("/metrics", 200); strings.Contains(metrics, "acme") || strings.Contains(metrics, "Nightly") {
+		t.Errorf("a job's text is in the metrics:\n%s", metrics)
+	}
+}
+
+func TestRecordNamesTheStepThatFailed(t *testing.T) {
+	t.Parallel()
+	_, s := startIdle(t, viaPAT)
+	if _, record := s.Serve(sim.Shell("true"), sim.Shell("exit 3"), sim.Shell("echo skipped")); record.Step != "Run exit 3" || record.Cause != "" {
+		t.Errorf("got %+v, want the second step and no cause", record)
+	}
+}
+
+func TestUsageIsAbsentWithoutACgroup(t *testing.T) {
+	t.Parallel()
+	c := newContainer(t)
+	_, record := c.start(viaPAT(c.rig).With(harness.Env{"RUNNER_INIT_MEMORY_GUARD": "kill"})).Serve()
+	if _, hasDisk := record.Usage["disk_min_free_bytes"]; !hasDisk || len(record.Usage) != 1 || record.Result != "succeeded" {
+		t.Errorf("got %+v, want a success with only the disk's figure", record)
+	}
+}
+
+func TestFullDiskIsNamed(t *testing.T) {
+	t.Parallel()
+	each(t, map[string]struct{ mount, fill, figure string }{
+		"bytes":  {"size=8m", "head -c 9000000 /dev/zero >big", "0 KiB left"},
+		"inodes": {"nr_inodes=50", "touch $(seq 60)", "0 inodes"},
+	}, func(t *testing.T, disk struct{ mount, fill, figure string }) {
+		c := newContainer(t)
+		c.setUp = "mkdir work; mount -t tmpfs -o " + disk.mount + " tmpfs work"
+		s := c.start(viaEphemeralPAT(c.rig).With(harness.Env{"RUNNER_WORKDIR": "/work", "RUNNER_INIT_MIN_FREE_DISK": "off"}))
+		id := c.rig.GitHub.Queue(sim.Job{Origin: origin, Steps: []sim.Step{sim.Shell("sleep 1; " + disk.fill)}})
+		s.AwaitExit(harness.JobCompleted).Names("disk_full", originURL, "larger disk")
+		c.rig.WantNotice(c.rig.GitHub.Job(id), "the disk is full", "/work", disk.figure)
+	})
+}
+
+// stopInStep asks for a stop while a step is between two scripts, and lets the step go on once it has been told.
+func stopInStep(t *testing.T, env func(*harness.Rig) harness.Env, before, after string) (*harness.Rig, sim.JobRecord) {
+	t.Helper()
+	r := harness.New(t)
+	dir := r.Dir("shared")
+	mustDo(t, os.Chmod(dir, 0o777))
+	// With the operator's own trace on, the worker logs each line of output as it comes.
+	s := r.Start(withPAT.With(env(r)).With(harness.Env{"RUNNER_INIT_GRACE_PERIOD": "10m", "GITHUB_ACTIONS_RUNNER_TRACE": "1"}))
+	id := r.GitHub.Queue(sim.Steps(sim.Shell(fmt.Sprintf("cd %s\n%s\n: >begun; until [ -e told ]; do sleep 0.05; done\n%s", dir, before, after))))
+	s.Await("the step", func() bool { return exists(filepath.Join(dir, "begun")) })
+	s.AwaitLog("job started")
+	s.Signal(syscall.SIGTERM)
+	s.Await("the notice", func() bool {
+		logs, _ := filepath.Glob(filepath.Join(r.Home, "_diag", "Worker_*"))
+		return len(logs) > 0 && strings.Contains(contentOf(logs[0]), "##[warning]")
+	})
+	r.File("shared/told", "")
+	s.AwaitExit(harness.StopRequested)
+	job := r.AwaitJob(id, sim.Succeeded)
+	r.WantNotice(job, "the runner is being stopped", "9m", "UTC")
+	return r, job
+}
+
+func noSettings(*harness.Rig) harness.Env { return nil }
+
+func TestNoticeReachesAStepOfTheRunnerUser(t *testing.T) {
+	t.Parallel()
+	stopInStep(t, asRunnerUser, "", "")
+}
+
+func TestNoticeStaysOutOfAStepsOwnFiles(t *testing.T) {
+	t.Parallel()
+	each(t, map[string]string{
+		"a file":      "exec 2>own",
+		"its pipe":    "mkfifo pipe; cat pipe >own & exec 2>pipe",
+		"both to tee": "mkfifo pipe; tee own <pipe & exec >pipe 2>&1",
+	}, func(t *testing.T, redirection string) {
+		r, _ := stopInStep(t, noSettings, redirection+"; echo before >&2", "echo after >&2; exec >&- 2>&-; wait")
+		wantContent(t, filepath.Join(r.Dir("shared"), "own"), "before\nafter\n")
+	})
+}
+
+// The runner masks a secret only within one line, so these are about where our line feed can land.
+func TestNoticeAndHalfWrittenLines(t *testing.T) {
+	t.Parallel()
+	each(t, map[string]struct{ before, after, want string }{
+		"stdout is not split": {"printf sec", "echo ret", "secret\n"},
+		// This is what docs/security.md says remains.
+		"a line that waits on stderr is": {"printf sec >&2", "echo ret >&2", "sec\n::warning"},
+	}, func(t *testing.T, c struct{ before, after, want string }) {
+		_, job := stopInStep(t, noSettings, c.before, c.after)
+		wantParts(t, job.Output, c.want)
+	})
+}
+
+func TestCancelledJobIsTold(t *testing.T) {
+	t.Parallel()
+	each(t, map[string]string{"on": "true", "off": "false"}, func(t *testing.T, notices string) {
+		r, s := startIdle(t, viaEphemeralPAT.with(harness.Env{"RUNNER_INIT_JOB_NOTICES": notices, "RUNNER_INIT_GRACE_PERIOD": "22s", "RUNNER_NAME": "pod-7"}))
+		id := r.HoldJob(sim.Job{Origin: origin})
+		s.AwaitLog("job started")
+		s.Signal(syscall.SIGTERM)
+		s.AwaitExit(harness.JobInterrupted).Names("cause: stopped", originURL)
+		if job := r.GitHub.Job(id); notices == "true" {
+			r.WantNotice(job, "the runner is being stopped", "has 2s")
+			r.WantNotice(job, "the job is cancelled because the runner stops", "pod-7", "Run the job again")
+		} else if len(harness.Notices(job)) > 0 || exists(filepath.Join(r.Home, ".setup_info")) {
+			t.Errorf("got the notices %q or a .setup_info, with notices off", harness.Notices(job))
+		}
+	})
+}
+
+func TestSetUpJobNamesThePodBesideTheImagesOwnGroups(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.WriteHome(map[string][]byte{".setup_info": []byte("\ufeff" + `[{"group": "Image", "detail": "v12"}]` + "\r\n")})
+	s := r.Start(withPAT.With(harness.Env{"KUBERNETES_SERVICE_HOST": "127.0.0.1"}), harness.OnHost("runner-abc12"))
+	job, _ := s.Serve(sim.Shell("cat " + filepath.Join(r.Home, ".setup_info")))
+	var groups []struct{ Group, Detail string }
+	mustDo(t, json.Unmarshal([]byte(job.Output), &groups))
+	if len(groups) != 2 || groups[0].Detail != "v12" || !strings.HasPrefix(groups[1].Detail, "Pod: runner-abc12\n") {
+		t.Errorf("got %+v, want the image's group and then ours", groups)
+	}
+}
+
+func TestCausesAreCounted(t *testing.T) {
+	t.Parallel()
+	r, s := startIdle(t, viaPAT)
+	r.HoldJob(sim.Job{})
+	r.GitHub.Order(r.AwaitProcess(sim.Worker, 1).ID, sim.Act{Raise: syscall.SIGKILL})
+	awaitMetrics(s, series{`job_causes_total{cause="worker_died"}`: 1, "job_causes_total": 1})
+}

@@ -1,0 +1,69 @@
+package supervisor
+
+import (
+	"crypto/tls"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/runner-init/runner-init/internal/buildinfo"
+	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/report"
+	"github.com/runner-init/runner-init/internal/runner"
+	"github.com/runner-init/runner-init/internal/settings"
+	"github.com/runner-init/runner-init/internal/tidy"
+	"github.com/runner-init/runner-init/internal/trust"
+	"github.com/runner-init/runner-init/internal/usage"
+)
+
+// subscribeToJobs adds the notices and the spans, where they are on. It returns what waits for the last span.
+func (l *loop) subscribeToJobs() (flush func(deadline time.Time)) {
+	options := l.config.options
+	if options.JobNotices {
+		l.stream.Subscribe(report.Notices(func(a runner.Annotation) { l.listener.Load().Annotate(a) }))
+	}
+	if options.OTLPEndpoint == "" {
+		return func(time.Time) {}
+	}
+	exporter := report.NewExporter(report.Collector{
+		URL: options.OTLPEndpoint, Headers: options.OTLPHeaders.Headers, Transport: l.collectorTransport,
+	}, l.config.Logger)
+	l.stream.Subscribe(exporter.Export)
+	return exporter.Close
+}
+
+func (l *loop) collectorTransport() http.RoundTripper {
+	proxies, _ := l.plan.Listener.Proxies() // A wrong one was reported at the start.
+	return &http.Transport{
+		Proxy:           func(r *http.Request) (*url.URL, error) { return proxies.ProxyFunc()(r.URL) },
+		TLSClientConfig: &tls.Config{RootCAs: trust.Roots(l.extraCAs)},
+	}
+}
+
+func (l *loop) jobLimits() usage.Limits {
+	guard := l.config.options.MemoryGuard
+	return usage.Limits{
+		Cgroup: usage.FindCgroup(), Work: l.plan.WorkPath, Home: l.config.Home,
+		WarnOfMemory: guard != settings.GuardOff, KillForMemory: guard == settings.GuardKill,
+	}
+}
+
+// introduceRunner has each job's "Set up job" say where it runs, which is what its author will be asked first.
+func (l *loop) introduceRunner(limits usage.Limits) {
+	var detail string
+	if l.config.options.JobNotices {
+		host, _ := os.Hostname() // It cannot fail on Linux.
+		detail = "Host: " + host
+		if proc.Environ(l.config.Env).Get("KUBERNETES_SERVICE_HOST") != "" {
+			detail = "Pod: " + host
+		}
+		if limit := limits.Cgroup.MemoryLimit(); limit > 0 {
+			detail += "\nMemory limit: " + tidy.Size(limit)
+		}
+		detail += "\nVersion: " + buildinfo.Version()
+	}
+	if err := l.plan.Listener.SetSetupInfo(detail); err != nil {
+		l.config.Logger.Debug(`"Set up job" will not name this pod or host`, "error", err)
+	}
+}
