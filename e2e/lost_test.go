@@ -199,3 +199,12 @@ func TestSessionConflictThatPassesIsWaitedOut(t *testing.T) {
 	serveJob(r)
 	s.AwaitExit(harness.JobCompleted)
 }
+
+func TestDeletionInAnOlderRunnersWordsLeadsToANewRegistration(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.GitHub.Script(sim.Run, 1, sim.Behaviour{Midway: sim.Exit(1, "An error occurred: Runner not found")})
+	r.Start(withPAT)
+	r.AwaitProcess(sim.Run, 2)
+	wantRegistrations(t, r, 2)
+}

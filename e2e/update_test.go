@@ -4,6 +4,7 @@ package e2e_test
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -79,12 +80,17 @@ func TestSelfUpdateThatChangesNothingCountsAsARestart(t *testing.T) {
 
 func TestSelfUpdateThatFailsIsNotAwaitedForEver(t *testing.T) {
 	t.Parallel()
-	r := harness.New(t)
-	r.GitHub.RequestUpdate(sim.Update{Version: nextVersion, Outcome: sim.UpdateFails})
-	r.Start(withPAT)
-	if got := r.AwaitProcess(sim.Run, 2).Version; got != sim.Version {
-		t.Errorf("version %s was launched, want %s", got, sim.Version)
-	}
+	each(t, map[string]bool{"at its start": false, "after moving bin aside": true}, func(t *testing.T, moved bool) {
+		r := harness.New(t)
+		r.GitHub.RequestUpdate(sim.Update{Version: nextVersion, Outcome: sim.UpdateFails})
+		r.Start(withPAT)
+		if awaitEnd(r, sim.UpdateScript); moved {
+			mustDo(t, os.Rename(filepath.Join(r.Home, "bin"), filepath.Join(r.Home, "bin."+sim.Version)))
+		}
+		if got := r.AwaitProcess(sim.Run, 2).Version; got != sim.Version {
+			t.Errorf("version %s was launched, want %s", got, sim.Version)
+		}
+	})
 }
 
 func TestStopDuringASelfUpdate(t *testing.T) {

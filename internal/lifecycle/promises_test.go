@@ -25,8 +25,8 @@ func TestPromisesHoldForAnyOrderOfEvents(t *testing.T) {
 	}
 }
 
-// The diagram has each change of state that random lives show, with the event
-// that most often causes it. It leaves out the stops, which come in any state.
+// The diagram has each change of state that random lives show, with the events
+// that most often cause it. It leaves out the stops, which come in any state.
 func TestDiagramIsCurrent(t *testing.T) {
 	type edge struct{ from, to health.State }
 	causes := make(map[edge]map[string]int)
@@ -46,8 +46,9 @@ func TestDiagramIsCurrent(t *testing.T) {
 	for _, from := range health.States() {
 		for _, to := range health.States() {
 			if events := causes[edge{from, to}]; events != nil {
-				commonest := slices.MaxFunc(slices.Sorted(maps.Keys(events)), func(a, b string) int { return events[a] - events[b] })
-				diagram += fmt.Sprintf("    %s --> %s: %s\n", from, to, commonest)
+				names := slices.Sorted(maps.Keys(events))
+				slices.SortStableFunc(names, func(a, b string) int { return events[b] - events[a] })
+				diagram += fmt.Sprintf("    %s --> %s: %s\n", from, to, strings.Join(names[:min(len(names), 2)], ", "))
 			}
 		}
 	}

@@ -133,3 +133,12 @@ func TestRemovalIsRetriedWithinTheGracePeriod(t *testing.T) {
 		s.wantOutcome(StopRequested, "may still be registered")
 	}
 }
+
+func TestStopIsHeardWhileALaunchHangs(t *testing.T) {
+	s := starts(t)
+	s.Step(s.clock, Registered{Registration: Registration{Runner: health.Runner{ID: 1}}})
+	s.send(StopAsked{})
+	s.wantState(health.Draining)
+	s.pass(s.policy.GracePeriod)
+	s.wantOutcome(ListenerFailed, "starting the listener hangs")
+}

@@ -16,6 +16,8 @@ type world struct {
 	random  *rand.Rand
 	machine *Machine
 	now     time.Time
+	// calm makes the ordinary moves more likely than the faults.
+	calm int
 	// onStep sees each event with the states before and after it.
 	onStep func(from, to health.State, event Event)
 
@@ -53,6 +55,7 @@ func newWorld(seed uint64, fatalf func(string, ...any)) *world {
 	p.GracePeriod = pick(w, 30*time.Second, time.Hour, 10*time.Second, time.Second)
 	p.IdleTimeout, p.Jitter = pick(w, 0, 0, time.Minute), pick(w, 0, 0.99)
 	p.PrepareLimit, p.RegisterLimit, p.PostStopLimit = time.Minute, time.Minute, pick(w, 0, time.Hour)
+	w.calm = pick(w, 0, 10, 30)
 	w.machine = New(p, w.now)
 	w.previous = w.machine.Status()
 	return w
@@ -82,23 +85,23 @@ func (w *world) moves() (moves []func()) {
 	}
 	l := &w.listener
 	canTakeJob := l.alive && l.listening && !l.paused && !l.inJob && (!l.hadJob || !w.machine.servesOneJob())
-	add(4, true, func() {
+	add(4+w.calm, true, func() {
 		w.pass(pick(w, time.Second, time.Second, 6*time.Second, time.Minute, 4*time.Minute, 2*time.Hour))
 	})
 	add(1, true, func() { pick(w, w.askToStop, w.askToStop, w.abort)() })
-	add(20, w.task != nil, w.answerTask)
-	add(20, l.alive && !l.listening, func() { l.listening, l.lastProof, w.hasListened = true, w.now, true; w.send(Listening{}) })
-	add(3, l.alive && l.listening, func() {
+	add(20+4*w.calm, w.task != nil, w.answerTask)
+	add(20+4*w.calm, l.alive && !l.listening, func() { l.listening, l.lastProof, w.hasListened = true, w.now, true; w.send(Listening{}) })
+	add(3+w.calm, l.alive && l.listening, func() {
 		l.logsPolls, l.lastProof, l.hasMessage = true, w.now, pick(w, false, canTakeJob)
 		w.send(answered)
 	})
-	add(6, canTakeJob, w.beginJob) // Also after SIGTERM, with which a job can race.
-	add(6, l.alive && l.inJob, func() {
+	add(6+w.calm, canTakeJob, w.beginJob) // Also after SIGTERM, with which a job can race.
+	add(6+2*w.calm, l.alive && l.inJob, func() {
 		w.send(pick[Event](w, WorkerStarted{}, WorkerStarted{}, StepsEnded{}, WorkerExited{}, WorkerExited{Reported: true, MessageUnread: pick(w, true, false)}, JobNamed{}))
 	})
 	add(1, l.alive && l.inJob, func() { l.cancelled = true; w.send(JobCancelled{Timeout: time.Minute}) })
 	add(2, true, func() { w.send(pick(w, diskFine, diskFine, diskFull)) })
-	add(6, l.alive && l.inJob, w.endJob)
+	add(6+w.calm, l.alive && l.inJob, w.endJob)
 	add(4, l.alive, func() {
 		w.send(pick[Event](w, Logged{}, JobSkipped{}, UpdateBegan{}, UpdateEnded{}, Complained{Kind: Complaint(w.random.IntN(int(VersionRefused) + 1))}))
 	})
