@@ -97,15 +97,16 @@ func TestGitTrustsTheCAFile(t *testing.T) {
 	}
 }
 
-func TestOnlyRecentARCGetsExitZeroForALostRegistration(t *testing.T) {
+func TestOnlyRecentARCGetsExitZeroForADeadConfig(t *testing.T) {
 	t.Parallel()
 	each(t, map[string]harness.Outcome{
 		"0.9.3": harness.RegistrationLost, "0.12.0": harness.RegistrationLost,
 		"0.12.1": {Reason: "registration_lost"}, "canary-2ee6b3b": {Reason: "registration_lost"},
 	}, func(t *testing.T, want harness.Outcome) {
 		agent := "actions-runner-controller/" + filepath.Base(t.Name())
-		r, s := startIdle(t, viaScaleSet.with(harness.Env{"GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT": agent}))
+		r := harness.New(t)
+		env := viaScaleSet(r).With(harness.Env{"GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT": agent})
 		r.GitHub.DropRunner(r.OnlyRunner().ID)
-		s.AwaitExit(want)
+		r.Start(env).AwaitExit(want)
 	})
 }

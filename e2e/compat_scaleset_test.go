@@ -91,6 +91,9 @@ func TestExitCodesAreTranslatedForScaleSets(t *testing.T) {
 			harness.Outcome{Code: 0, Reason: "registration_lost"},
 		},
 		"lost before listening": {nil, sim.Behaviour{Before: sim.WrongClock()}, harness.Outcome{Code: 0, Reason: "registration_lost"}},
+		"lost after listening, an older ARC": {
+			harness.Env{"GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT": "actions-runner-controller/0.11.0"}, dropped, harness.Outcome{Code: 0, Reason: "registration_lost"},
+		},
 		"lost, another controller": {
 			harness.Env{"GITHUB_ACTIONS_RUNNER_EXTRA_USER_AGENT": "not-actions-runner-controller/1"}, dropped, harness.RegistrationLost,
 		},

@@ -41,7 +41,9 @@ func (s *Supervisor) errorFor(outcome lifecycle.Outcome) *Error {
 	case e.Reason == VersionDeprecated:
 		e.code = s.config.options.DeprecatedCode
 	case e.Reason == RegistrationLost && s.config.Credentials.Abilities().Supplied:
-		e.code = s.config.options.LostCode
+		if !s.config.options.LostCodeNeedsContact || !s.Status().LastContact.IsZero() {
+			e.code = s.config.options.LostCode
+		}
 	}
 	return e
 }

@@ -31,6 +31,7 @@ func BenchmarkFigure(b *testing.B) {
 		{"jobs", memoryOverJobs},
 		{"probes", memoryOverProbes},
 		{"cpu", idleCPU},
+		{"logs", idleCPUBesideOldLogs},
 		{"docker", ownDocker},
 		{"watch", jobCPU},
 		{"guard", guardRace},

@@ -132,6 +132,23 @@ func idleCPU(b *testing.B) []row {
 }
 
 // idleCPUOf watches for long enough to see the collection that Go forces every two minutes.
+// idleCPUBesideOldLogs shows that the cost does not grow with _diag.
+func idleCPUBesideOldLogs(b *testing.B) []row {
+	b.Helper()
+	rig := harness.NewWith(b, sim.Options{TLS: true, Timing: sim.Timing{PollHold: 50 * time.Second}})
+	logs := make(map[string][]byte)
+	for job := range 40_000 {
+		logs[time.Now().UTC().Add(-time.Duration(job+1)*time.Minute).Format("_diag/Worker_20060102-150405-utc.log")] = nil
+	}
+	rig.WriteHome(logs)
+	process := rig.Start(overTLS(rig, withPAT()))
+	process.AwaitReady()
+	time.Sleep(settling)
+	cpu := idleCPUOf(b, process)
+	cpu.figure += ", beside 40,000 logs"
+	return []row{cpu}
+}
+
 func idleCPUOf(b *testing.B, process *harness.Supervisor) row {
 	b.Helper()
 	const span = 150 * time.Second

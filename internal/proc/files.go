@@ -1,10 +1,10 @@
 package proc
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
+	"os"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/prometheus/procfs"
 )
@@ -28,18 +28,16 @@ func (i Info) HasUnreadTCP(user *User) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	proc, err := procfs.NewDefaultFS()
-	if err != nil {
-		return false, err
-	}
-	v4, err := proc.NetTCP()
-	v6, err6 := proc.NetTCP6()
-	if !errors.Is(err6, fs.ErrNotExist) { // IPv6 may be off.
-		err = errors.Join(err, err6)
-	}
-	for _, socket := range slices.Concat(v4, v6) {
-		// The end of a connection counts as one byte.
-		if socket.RxQueue > 1 && slices.Contains(open, fmt.Sprintf("socket:[%d]", socket.Inode)) {
+	v4, err := os.ReadFile("/proc/net/tcp")
+	v6, _ := os.ReadFile("/proc/net/tcp6") // IPv6 may be off.
+	for line := range strings.Lines(string(v4) + string(v6)) {
+		const queues, inode = 4, 9 // The columns. The first is "unsent:unread", in hex.
+		fields := strings.Fields(line)
+		if len(fields) <= inode || !slices.Contains(open, "socket:["+fields[inode]+"]") {
+			continue
+		}
+		_, hex, _ := strings.Cut(fields[queues], ":")
+		if unread, _ := strconv.ParseUint(hex, 16, 64); unread > 1 { // The end of a connection counts as one byte.
 			return true, nil
 		}
 	}

@@ -73,7 +73,7 @@ func resultAfter(line, marker string) health.Result {
 }
 
 // deletion is how a runner up to 2.335 passes on GitHub's word that it is gone.
-var deletion = regexp.MustCompile(`(?i)^An error occurr?ed: (the )?runner\b.*(not found|no longer exists|does not exist)`)
+var deletion = regexp.MustCompile(`(?i)^An error occur\w+: (the )?runner\b.*(not found|no longer exists|does not exist)`)
 
 // parseStderr returns the complaint in a line of stderr, or nil.
 func parseStderr(line []byte) lifecycle.Event {

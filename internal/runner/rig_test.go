@@ -54,12 +54,12 @@ func (r *rig) observe() {
 		}
 	}})
 	r.children = r
-	r.Cleanup(r.observer.close)
+	r.Cleanup(r.close)
 }
 
 // create opens the log that is named for some seconds after the first that tail looks for.
-func (r *rig) create(tail *logTail, seconds time.Duration) *os.File {
-	file, err := os.OpenFile(tail.dir.Join(tail.nameFor(tail.next.Add(seconds*time.Second))), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+func (r *rig) create(tail *logTail, seconds int) *os.File {
+	file, err := os.OpenFile(tail.dir.Join(tail.nameFor(tail.next.Add(time.Duration(seconds)*time.Second))), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
 	if err != nil {
 		r.Fatal(err)
 	}

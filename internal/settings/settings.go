@@ -91,6 +91,8 @@ type Options struct {
 	StopAfterSettings bool
 	// DeprecatedCode and LostCode replace two exit codes, for a controller that acts on them.
 	DeprecatedCode, LostCode *int
+	// LostCodeNeedsContact limits LostCode to a runner that has listened.
+	LostCodeNeedsContact bool
 
 	// Hidden lists the variables that no child may have.
 	Hidden []string
