@@ -7,6 +7,8 @@ import (
 	"os"
 	"time"
 
+	"golang.org/x/net/http/httpproxy"
+
 	"github.com/runner-init/runner-init/internal/buildinfo"
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/report"
@@ -33,8 +35,12 @@ func (l *loop) subscribeToJobs() (flush func(deadline time.Time)) {
 	return exporter.Close
 }
 
+// collectorTransport ignores a proxy in the runner's .env: a job could put one there, and so read the headers.
 func (l *loop) collectorTransport() http.RoundTripper {
-	proxies, _ := l.plan.Listener.Proxies() // A wrong one was reported at the start.
+	env := proc.Environ(l.config.Env)
+	proxies := httpproxy.Config{
+		HTTPProxy: env.Get("http_proxy", "HTTP_PROXY"), HTTPSProxy: env.Get("https_proxy", "HTTPS_PROXY"), NoProxy: env.Get("no_proxy", "NO_PROXY"),
+	}
 	return &http.Transport{
 		Proxy:           func(r *http.Request) (*url.URL, error) { return proxies.ProxyFunc()(r.URL) },
 		TLSClientConfig: &tls.Config{RootCAs: trust.Roots(l.extraCAs)},
