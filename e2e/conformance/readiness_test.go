@@ -48,6 +48,18 @@ func freezeDuring(endpoint sim.Endpoint) func(*trial) {
 }
 
 var readinessScenarios = []scenario{{
+	name: "worker-hangs", story: "The worker hangs, and GitHub repeats a cancellation whose time-out is 60 s.",
+	tune: func(o *sim.Options) { o.Timing.CancelTimeout = scaled(time.Minute, time.Second) },
+	play: func(tr *trial) {
+		tr.start()
+		id := tr.hold()
+		tr.signal("Runner.Worker", syscall.SIGSTOP)
+		tr.GitHub.Cancel(id)
+		tr.pass(scaled(time.Minute, time.Second) + time.Minute + 40*time.Second)
+		tr.note(len(tr.processes("Runner.Worker")) > 0, "the worker stays")
+	},
+	want: outcome{jobs: jobs(lost), exit: harness.JobInterrupted, registered: true},
+}, {
 	name: "broker-down", story: "A legacy session's polls are sent on to a broker that is down.", way: viaPAT, flow: sim.MigratingFlow,
 	play: func(tr *trial) {
 		tr.watchClosely()

@@ -96,4 +96,17 @@ var stopScenarios = []scenario{{
 		tr.stop()
 	},
 	want: outcome{jobs: jobs(reported), exit: harness.JobInterrupted},
+}, {
+	name: "stop-within", story: "The grace period is an hour, but `preStop` says that only 10 s are left.", tune: slowToForget,
+	env: harness.Env{"RUNNER_INIT_GRACE_PERIOD": "1h"},
+	play: func(tr *trial) {
+		tr.start()
+		tr.holdStubbornly()
+		if !tr.stock {
+			tr.entrypoint.Beside(nil, "-c", `exec "$0" stop --within 10s`, harness.Binary(tr.t)).Wait()
+		}
+		tr.askToStop()
+		tr.killAfter(10 * time.Second)
+	},
+	want: outcome{jobs: jobs(reported), exit: harness.JobInterrupted},
 }}
