@@ -34,8 +34,12 @@ var stoppedRunners = []scenario{
 
 // tally counts stops by what came of them.
 type tally struct {
-	mu                             sync.Mutex
-	stops, acquired, lossy, hidden int
+	mu       sync.Mutex
+	stops    int
+	acquired int // jobs
+	admitted int // a job was lost, and the exit said so
+	hidden   int // a job was lost, and the exit did not say so
+	cautious int // the exit reported a job as lost that was handed over, but never acquired
 }
 
 // A job is lost here if it was acquired and did not succeed, since each stop has time to spare.
@@ -45,41 +49,44 @@ func TestRandomStops(t *testing.T) {
 	for i := range *stops {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {
 			t.Parallel()
-			out := stopAtRandom(t, rand.New(rand.NewPCG(*seed, uint64(i))))
-			acquired := slices.DeleteFunc(out.jobs, func(job fate) bool { return job == queued })
-			out.jobs = acquired
-			lossy := slices.ContainsFunc(acquired, func(job fate) bool { return job != succeeded })
+			tr := stopAtRandom(t, rand.New(rand.NewPCG(*seed, uint64(i))))
+			out := tr.outcome()
+			out.jobs = slices.DeleteFunc(out.jobs, func(job fate) bool { return job == queued })
+			lossy := slices.ContainsFunc(out.jobs, func(job fate) bool { return job != succeeded })
+			handedOver := slices.ContainsFunc(tr.GitHub.Jobs(), func(job sim.JobRecord) bool { return job.State == sim.Assigned })
 
 			total.mu.Lock()
 			defer total.mu.Unlock()
 			total.stops++
-			total.acquired += len(acquired)
-			switch {
-			case lossy && out.exit.Code == 0:
-				total.lossy++
+			total.acquired += len(out.jobs)
+			switch interrupted := out.exit == harness.JobInterrupted; {
+			case lossy && interrupted:
+				total.admitted++
+				fmt.Printf("stop %d lost a job: %v\n", i, out)
+			case lossy:
 				total.hidden++
-				t.Errorf("an exit 0 hides a lost job: %v", out)
-			case lossy && out.exit == harness.JobInterrupted:
-				total.lossy++
-				fmt.Printf("stop %d lost a job, and said so: %v\n", i, out)
-			case lossy || out.exit.Code != 0:
-				t.Errorf("the exit is not true: %v", out)
-			case len(acquired) == queueLength:
+				t.Errorf("the exit hides a lost job: %v", out)
+			case interrupted && handedOver: // whether an open acquirejob reached GitHub cannot be told from inside
+				total.cautious++
+			case out.exit.Code != 0:
+				t.Errorf("no job was lost, yet the exit is a failure: %v", out)
+			case len(out.jobs) == queueLength:
 				t.Error("the drain ended only with the queue")
 			}
 		})
 	}
 	t.Cleanup(func() {
-		fmt.Printf("%d stops with seed %d, and %d jobs acquired: %d lost a job, and %d of those exited 0\n",
-			total.stops, *seed, total.acquired, total.lossy, total.hidden)
-		if total.lossy > 0 && total.lossy*100 >= total.stops {
+		fmt.Printf("%d stops with seed %d, %d jobs acquired: %d lost a job and said so, %d hid a lost job, %d reported a loss in doubt\n",
+			total.stops, *seed, total.acquired, total.admitted, total.hidden, total.cautious)
+		// A run of under 100 stops cannot measure a share of 1%.
+		if total.stops >= 100 && (total.admitted+total.hidden)*100 >= total.stops {
 			t.Error("1% or more of the stops lost a job")
 		}
 	})
 }
 
 // stopAtRandom stops a runner somewhere in the time of its first few jobs, while each call to GitHub takes up to 100 ms.
-func stopAtRandom(t *testing.T, random *rand.Rand) *outcome {
+func stopAtRandom(t *testing.T, random *rand.Rand) *trial {
 	t.Helper()
 	upTo := func(limit time.Duration) time.Duration { return time.Duration(random.Int64N(int64(limit))) }
 	s := stoppedRunners[random.IntN(len(stoppedRunners))]
@@ -98,5 +105,5 @@ func stopAtRandom(t *testing.T, random *rand.Rand) *outcome {
 	tr.await(func() bool { return len(tr.GitHub.Calls(sim.To(sim.CreateSession))) > 0 })
 	tr.pass(moment)
 	tr.stop()
-	return tr.outcome()
+	return tr
 }

@@ -120,6 +120,7 @@ var outcomeScenarios = []scenario{{
 	want: outcome{jobs: jobs(withdrawn), seen: "idle", exit: harness.StopRequested},
 }, {
 	name: "renewal-refused-ephemeral", story: "The same for an ephemeral runner, with another job waiting.", way: viaEphemeralPAT,
+	tune: unhurriedGitHub, // or the listener may hear of its removal first, and never of the 404
 	play: func(tr *trial) {
 		tr.GitHub.Queue(sim.Job{Mishap: sim.Revoked})
 		tr.GitHub.Queue(sim.Job{})

@@ -96,6 +96,7 @@ var wordings = map[string]wording{
 	"terminated": {
 		play: holdAnd(func(tr *trial) { tr.entrypoint.Signal(syscall.SIGTERM) }),
 		listener: []string{
+			"INFO HostContext] Runner will be shutdown for UserCancelled",
 			"INFO JobDispatcher] Shutting down JobDispatcher. Make sure all WorkerDispatcher has finished.",
 			"INFO JobDispatcher] finish job request for job JOB with result: Canceled",
 			"INFO Runner] Deleting Runner Session...",

@@ -33,6 +33,7 @@ func (p *process) run(in inputs) int {
 				terminated.Store(true)
 				time.AfterFunc(unloadTimeout, func() { os.Exit(exitSIGTERM) })
 			}
+			l.log(info, "HostContext", "Runner will be shutdown for UserCancelled")
 			shutDown()
 		}
 	}()
