@@ -57,6 +57,9 @@ func scaled(full, short time.Duration) time.Duration {
 	return short
 }
 
+// patience bounds a wait. The real runner needs seconds of CPU for each job, on cores that the rows share.
+func patience() time.Duration { return scaled(3*time.Minute, harness.Patience) }
+
 func newTrial(t *testing.T, s scenario, stock bool) *trial {
 	t.Helper()
 	options := sim.Options{Flow: s.flow, Eager: true, Timing: sim.Timing{
@@ -121,12 +124,12 @@ func (tr *trial) within(limit time.Duration, done func() bool) bool {
 	}
 }
 
-func (tr *trial) await(done func() bool) bool { return tr.within(harness.Patience, done) }
+func (tr *trial) await(done func() bool) bool { return tr.within(patience(), done) }
 
 // pass lets time go by, where that is what the scenario is about.
 func (tr *trial) pass(d time.Duration) { tr.within(d, func() bool { return false }) }
 
-func (tr *trial) awaitExit() { tr.pass(harness.Patience) }
+func (tr *trial) awaitExit() { tr.pass(patience()) }
 
 // runner returns the latest registration.
 func (tr *trial) runner() sim.Runner {

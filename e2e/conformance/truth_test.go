@@ -83,7 +83,7 @@ var outcomeScenarios = []scenario{{
 		tr.awaitCall(sim.RenewJob)
 		tr.pass(scaled(75*time.Second, 2*time.Second))
 		mend()
-		tr.pass(2 * harness.Patience)
+		tr.awaitExit()
 	},
 	want: outcome{jobs: jobs(succeeded), exit: harness.JobCompleted},
 }, {

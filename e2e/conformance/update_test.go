@@ -12,7 +12,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/runner-init/runner-init/e2e/harness"
 	"github.com/runner-init/runner-init/e2e/sim"
 )
 
@@ -79,5 +78,5 @@ func (tr *trial) printed(text string) bool { return strings.Contains(tr.entrypoi
 
 // awaitUpdate notes it if the new version comes to listen.
 func (tr *trial) awaitUpdate() {
-	tr.note(tr.within(3*harness.Patience, func() bool { return tr.printed("Current runner version: '" + nextVersion + "'") }), "updated")
+	tr.note(tr.await(func() bool { return tr.printed("Current runner version: '" + nextVersion + "'") }), "updated")
 }
