@@ -57,6 +57,7 @@ linters:
           list-mode: lax
           files: ["**/internal/settings/**", "!$test"]
           allow:
+            - github.com/runner-init/runner-init/internal/fleetapi
             - github.com/runner-init/runner-init/internal/secret
             - github.com/runner-init/runner-init/internal/tidy
           deny:

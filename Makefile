@@ -5,13 +5,16 @@ LDFLAGS := -s -w -X github.com/runner-init/runner-init/internal/buildinfo.versio
 RACE := $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 
 .DEFAULT_GOAL := help
-.PHONY: help build test docs
+.PHONY: help build build-fleet test docs
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the static binary bin/runner-init
 	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/runner-init ./cmd/runner-init
+
+build-fleet: ## Build the static binary bin/runner-fleet
+	CGO_ENABLED=0 go build -trimpath -ldflags '$(LDFLAGS)' -o bin/runner-fleet ./cmd/runner-fleet
 
 # The black-box tests mostly wait, so many run at once. They build the binary
 # themselves, which the test cache cannot see.
@@ -20,7 +23,7 @@ test: ## Run the unit and black-box tests
 	go test $(RACE) -count 1 -parallel 12 -timeout 15m ./...
 
 docs: ## Regenerate the reference pages and the state diagram from the code
-	go test ./supervisor -run TestReferencePageIsCurrent -update
+	go test ./supervisor ./internal/fleet -run TestReferencePageIsCurrent -update
 	go test ./internal/lifecycle -run TestDiagramIsCurrent -update
 
 include $(wildcard mk/*.mk)

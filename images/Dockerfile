@@ -4,6 +4,7 @@
 #   root    the same as uid 0, in place of myoung34/github-runner
 #   dind    runner, with a Docker daemon of its own; the container must be privileged
 #   binary  runner-init alone, for COPY --from and for init containers
+#   fleet   runner-fleet alone
 
 ARG BASE=ghcr.io/actions/actions-runner:latest
 ARG GO_IMAGE=golang:1.26
@@ -23,6 +24,23 @@ COPY --from=build --chmod=0755 /runner-init /runner-init
 # Not the runner's uid, so that jobs do not own the copy.
 USER 65532:65532
 ENTRYPOINT ["/runner-init"]
+
+FROM --platform=$BUILDPLATFORM $GO_IMAGE AS build-fleet
+ARG TARGETARCH
+ARG VERSION
+WORKDIR /src
+COPY . .
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o /runner-fleet \
+    -ldflags "-s -w -X github.com/runner-init/runner-init/internal/buildinfo.version=$VERSION" \
+    ./cmd/runner-fleet
+
+FROM scratch AS fleet
+COPY --from=build-fleet /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
+COPY --from=build-fleet --chmod=0755 /runner-fleet /usr/local/bin/runner-fleet
+ENV PATH=/usr/local/bin
+USER 65532:65532
+EXPOSE 9478 9479
+ENTRYPOINT ["/usr/local/bin/runner-fleet"]
 
 FROM $BASE AS supervised
 USER 0

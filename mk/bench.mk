@@ -1,6 +1,7 @@
 .PHONY: bench storm storm-ci
 
 bench: build ## Measure the release build against its budgets (FIGURES='start|exit' picks some)
+	PATH="$$PATH:$${XDG_CACHE_HOME:-$$HOME/.cache}/runner-init/k8s-node/env/bin" \
 	RUNNER_INIT_TEST_BINARY=$(CURDIR)/bin/runner-init go test ./e2e/bench -run '^$$' -bench 'Figure/^($(or $(FIGURES),.*))$$' -benchtime 1x -timeout 30m
 
 storm = CGO_ENABLED=0 go run -trimpath ./e2e/storm -binary bin/runner-init

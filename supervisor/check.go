@@ -53,6 +53,7 @@ func (s *Supervisor) check(ctx context.Context) (first *Error) {
 			printProblem(f.Subject, f.Err, f.Warning)
 		}
 	}
+	s.checkFleet(ctx)
 	return first
 }
 

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/health"
+	"github.com/runner-init/runner-init/internal/fleetapi"
 	"github.com/runner-init/runner-init/internal/homefs"
 	"github.com/runner-init/runner-init/internal/lifecycle"
 	"github.com/runner-init/runner-init/internal/prepare"
@@ -35,6 +36,8 @@ type Supervisor struct {
 	extraCAs  []byte
 	stream    report.Stream
 	metrics   *report.Metrics
+	// fleet is nil without one.
+	fleet *fleetapi.Client
 
 	ran       atomic.Bool
 	events    chan lifecycle.Event
@@ -67,10 +70,12 @@ func build(config Config, h host) (*Supervisor, []settings.Fault) {
 	c := config.resolved().withWrappersRegistration()
 	owner, userErr := proc.LookupUser(c.User)
 	extraCAs, caErr := trust.Load(c.CAFile)
+	fleet, fleetFaults := c.fleetClient()
 	s := &Supervisor{
 		config:   c,
 		host:     h,
 		extraCAs: extraCAs,
+		fleet:    fleet,
 		plan:     planFor(c, owner, extraCAs),
 		events:   make(chan lifecycle.Event),
 		ended:    make(chan struct{}),
@@ -81,7 +86,7 @@ func build(config Config, h host) (*Supervisor, []settings.Fault) {
 	runner.Env, runner.OnAttempt = s.plan.Listener.Env, s.onAttempt
 	var err error
 	s.registrar, err = registration.NewResolved(runner, owner, extraCAs)
-	if faults := slices.Concat(c.faults(), c.registrarFaults(err), c.faultOf(settings.User, userErr), c.faultOf(settings.CAFile, caErr)); len(faults) > 0 {
+	if faults := slices.Concat(c.faults(), c.registrarFaults(err), c.faultOf(settings.User, userErr), c.faultOf(settings.CAFile, caErr), fleetFaults); len(faults) > 0 {
 		return nil, faults
 	}
 	s.stream.Publish(health.Status{State: health.Starting, Since: time.Now()})

@@ -44,6 +44,9 @@ spec:
                 value: 5m
               - name: RUNNER_INIT_GRACE_PERIOD
                 value: 3600s
+              # Fails the step that runs out of memory, with a reason, before the kernel kills the container.
+              - name: RUNNER_INIT_MEMORY_GUARD
+                value: kill
             readinessProbe:
               httpGet: { path: /readyz, port: 9477 }
               periodSeconds: 5

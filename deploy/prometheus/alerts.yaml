@@ -1,4 +1,5 @@
 # Alert rules for runners scraped as job="runner-init", as the chart's PodMonitor does.
+# They suit pods that live long. ARC's pods do not: use the rules of the runner-fleet chart for those.
 # With the Prometheus Operator, this file is the spec of a PrometheusRule.
 groups:
   - name: runner-init

@@ -40,6 +40,8 @@ func BenchmarkFigure(b *testing.B) {
 		{"output", listenerOutput},
 		{"reap", reaping},
 		{"size", binarySize},
+		{"fleet100", fleetOf(100)},
+		{"fleet", fleetOf(1000)},
 	} {
 		b.Run(figure.name, func(b *testing.B) {
 			b.ReportMetric(0, "ns/op") // The time that measuring took is no figure.

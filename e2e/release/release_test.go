@@ -56,6 +56,23 @@ func TestArchives(t *testing.T) {
 	}
 }
 
+func TestFleetArchives(t *testing.T) {
+	for arch, machine := range map[string]elf.Machine{"amd64": elf.EM_X86_64, "arm64": elf.EM_AARCH64} {
+		archives, _ := filepath.Glob(dist + "/runner-fleet_*_linux_" + arch + ".tar.gz")
+		if len(archives) != 1 {
+			t.Fatalf("archives for %s: %v, want one", arch, archives)
+		}
+		dir := t.TempDir()
+		run(t, nil, "tar", "-xzf", archives[0], "-C", dir, "runner-fleet", "LICENSE")
+		binary := filepath.Join(dir, "runner-fleet")
+
+		wantStatic(t, binary, machine)
+		if version := strings.Split(filepath.Base(archives[0]), "_")[1]; arch == runtime.GOARCH && !strings.Contains(run(t, nil, binary, "version"), " v"+version+" ") {
+			t.Errorf("the binary does not know its version, %s", version)
+		}
+	}
+}
+
 // It installs the last commit, not the work tree.
 func TestGoInstall(t *testing.T) {
 	const version = "v0.999.0"

@@ -33,13 +33,27 @@ func Usages() []Usage {
 	}
 }
 
+// Manual is all that a program's help says.
+type Manual struct {
+	// Purpose continues the sentence that Program starts.
+	Program, Purpose string
+	Usages           []Usage
+	Settings         []settings.Setting
+	ExitCodes        []ExitCode
+}
+
 func printHelp(w io.Writer, exitCodes []ExitCode) {
-	say(w, "runner-init supervises a GitHub Actions self-hosted runner as PID 1 of its container.\n\nCommands")
-	for _, usage := range Usages() {
-		say(w, "  runner-init %s\n%s", usage.Synopsis, wrap(usage.Meaning))
+	Manual{"runner-init", "supervises a GitHub Actions self-hosted runner as PID 1 of its container.", Usages(), settings.Table(), exitCodes}.Print(w)
+}
+
+// Print writes the help.
+func (m Manual) Print(w io.Writer) {
+	say(w, "%s %s\n\nCommands", m.Program, m.Purpose)
+	for _, usage := range m.Usages {
+		say(w, "  %s %s\n%s", m.Program, usage.Synopsis, wrap(usage.Meaning))
 	}
 	say(w, "\nSettings, from the environment")
-	for _, s := range settings.Table() {
+	for _, s := range m.Settings {
 		heading := string(s.Name)
 		if s.IsSecret() {
 			heading += ", " + heading + "_FILE"
@@ -51,7 +65,7 @@ func printHelp(w io.Writer, exitCodes []ExitCode) {
 	}
 	say(w, "  HTTP_PROXY, HTTPS_PROXY, NO_PROXY\n%s", wrap("In either letter case; lower case wins."))
 	say(w, "\nExit codes")
-	for _, exit := range exitCodes {
+	for _, exit := range m.ExitCodes {
 		say(w, "  %2d %s\n%s", exit.Code, exit.Reason, wrap(exit.Meaning))
 	}
 	say(w, "  %2d\n%s", misused, wrap("The command line is wrong."))

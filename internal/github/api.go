@@ -41,6 +41,9 @@ func (c *Client) CheckRegistrationToken(ctx context.Context, token string) error
 	return err
 }
 
+// DeprecationNotice is how long before a version's end a warning is due, and DeprecationEvery how often to ask.
+const DeprecationNotice, DeprecationEvery = 21 * 24 * time.Hour, 24 * time.Hour
+
 // Deprecation is when GitHub stops taking a runner version. A date is zero until it is announced.
 type Deprecation struct {
 	// Registration ends new registrations, and Runtime the jobs of those that exist.

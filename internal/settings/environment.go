@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/runner-init/runner-init/internal/tidy"
 )
@@ -16,6 +17,27 @@ type environment struct {
 	raw map[string]string
 	// given is the text of each native setting, from its own variable or an alias.
 	given map[Name]string
+}
+
+func newEnvironment(environ []string) *environment {
+	e := &environment{raw: make(map[string]string), given: make(map[Name]string)}
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		e.raw[name] = value
+	}
+	e.Sources, e.SecretFiles = make(map[Name]string), make(map[string]string)
+	return e
+}
+
+// offerAll gives each setting the value of its own variable.
+func (e *environment) offerAll(settings []Setting) {
+	for _, s := range settings {
+		e.offer(s.Name, string(s.Name), e.get(string(s.Name)))
+		if s.IsSecret() {
+			e.Hidden = append(e.Hidden, string(s.Name))
+			e.offerFile(s)
+		}
+	}
 }
 
 // get returns a variable's tidied value. An empty one counts as unset.

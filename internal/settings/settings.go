@@ -7,8 +7,8 @@ package settings
 
 import (
 	"cmp"
+	"net/url"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -48,6 +48,9 @@ type Options struct {
 	LogJSON        bool
 	LogLevel       hclog.Level
 	TerminationLog string
+	// FleetURL is nil without a fleet.
+	FleetURL    *url.URL
+	FleetCAFile string
 
 	JobNotices  bool
 	MemoryGuard Guard
@@ -130,20 +133,9 @@ const kubernetesTerminationLog = "/dev/termination-log"
 
 // Load reads every setting from NAME=value entries. It opens no secret's file: see [Values.SecretFaults].
 func Load(environ []string) Values {
-	e := &environment{raw: make(map[string]string), given: make(map[Name]string)}
-	for _, entry := range environ {
-		name, value, _ := strings.Cut(entry, "=")
-		e.raw[name] = value
-	}
-	e.Sources, e.SecretFiles = make(map[Name]string), make(map[string]string)
+	e := newEnvironment(environ)
 	settings := table(&e.Values)
-	for _, s := range settings {
-		e.offer(s.Name, string(s.Name), e.get(string(s.Name)))
-		if s.IsSecret() {
-			e.Hidden = append(e.Hidden, string(s.Name))
-			e.offerFile(s)
-		}
-	}
+	e.offerAll(settings)
 	e.adapt()
 	for _, s := range settings {
 		e.parse(s)
@@ -154,6 +146,6 @@ func Load(environ []string) Values {
 	if e.Method == "jit" && e.has(Ephemeral) && !e.Ephemeral && !isAtFault(e.Faults, Ephemeral) {
 		e.fault(Method, e.Sources[Method], "is jit, which makes a runner ephemeral, but "+e.Sources[Ephemeral]+" is off; leave one of them out")
 	}
-	e.warnOfUnknownNames(settings)
+	e.warnOfUnknownNames("RUNNER_INIT_", settings)
 	return e.Values
 }

@@ -1,5 +1,7 @@
 package settings
 
+import "github.com/runner-init/runner-init/internal/fleetapi"
+
 // Name is the variable of a native setting.
 type Name string
 
@@ -10,6 +12,7 @@ const (
 	JITConfig       Name = "ACTIONS_RUNNER_INPUT_JITCONFIG"
 	AppID           Name = "GITHUB_APP_ID"
 	AppKey          Name = "GITHUB_APP_PRIVATE_KEY"
+	InstallationID  Name = "GITHUB_APP_INSTALLATION_ID"
 	PAT             Name = "GITHUB_PAT"
 	Token           Name = "RUNNER_TOKEN"
 	RunnerName      Name = "RUNNER_NAME"
@@ -40,6 +43,8 @@ const (
 	MemoryGuard     Name = "RUNNER_INIT_MEMORY_GUARD"
 	OTLPEndpoint    Name = "RUNNER_INIT_OTLP_ENDPOINT"
 	OTLPHeaders     Name = "RUNNER_INIT_OTLP_HEADERS"
+	FleetURL        Name = "RUNNER_INIT_FLEET_URL"
+	FleetCAFile     Name = "RUNNER_INIT_FLEET_CA_FILE"
 )
 
 // Setting is a row of the table.
@@ -86,7 +91,7 @@ func table(v *Values) []Setting {
 		{Name: AppID, store: into(&v.AppID, parseAppID), Meaning: "A GitHub App's numeric id or client id."},
 		{Name: AppKey, secret: &v.AppKey, Meaning: "The App's private key, in PEM."},
 		{
-			Name: "GITHUB_APP_INSTALLATION_ID", Otherwise: "looked up", store: into(&v.InstallationID, parseID),
+			Name: InstallationID, Otherwise: "looked up", store: into(&v.InstallationID, parseID),
 			Meaning: "The App's installation. Setting it saves a call at each start.",
 		},
 		{Name: PAT, secret: &v.PAT, Meaning: "A personal access token."},
@@ -213,5 +218,13 @@ func table(v *Values) []Setting {
 			Meaning: "An OTLP/HTTP collector, such as http://collector:4318, that gets one span for each job. OTEL_* is left to the jobs.",
 		},
 		{Name: OTLPHeaders, secret: &v.OTLPHeaders, Meaning: "Headers for that collector, as name=value,name=value with the values percent-encoded."},
+		{
+			Name: FleetURL, store: into(&v.FleetURL, fleetapi.ParseURL),
+			Meaning: "The API of runner-fleet. A draining pod asks it when the pod will be killed, and shortens its drain to fit.",
+		},
+		{
+			Name: FleetCAFile, Otherwise: "the system's", store: into(&v.FleetCAFile, parseText),
+			Meaning: "The certificates to trust for that address, and for no other.",
+		},
 	}
 }

@@ -10,10 +10,8 @@ import (
 	"github.com/runner-init/runner-init/internal/tidy"
 )
 
-const ownPrefix = "RUNNER_INIT_"
-
 // warnOfUnknownNames only warns, because Kubernetes makes such names for a Service called runner-init.
-func (e *environment) warnOfUnknownNames(settings []Setting) {
+func (e *environment) warnOfUnknownNames(ownPrefix string, settings []Setting) {
 	for _, variable := range slices.Sorted(maps.Keys(e.raw)) {
 		isSetting := func(s Setting) bool { return string(s.Name) == variable }
 		if !strings.HasPrefix(variable, ownPrefix) || e.get(variable) == "" || slices.ContainsFunc(settings, isSetting) {

@@ -19,6 +19,7 @@ credentials:
   # app: the keys github_app_id, github_app_private_key and, optionally, github_app_installation_id.
   type: pat
 
+# null leaves the number to an autoscaler, so that an upgrade does not reset it.
 replicas: 1
 labels: []
 group: ""
@@ -39,6 +40,7 @@ gracePeriodSeconds: 3600
 
 # Further settings (see "runner-init help"), and variables for jobs, as a container's env list.
 env: []
+envFrom: []
 
 # Puts the runner, $HOME and /tmp on emptyDir volumes. The runner is copied there at the start.
 readOnlyRootFilesystem: false
@@ -55,6 +57,27 @@ docker:
   # Further flags for dockerd, such as --registry-mirror=https://mirror.example.com or --bip=192.168.200.1/24.
   args: []
   resources: {}
+
+# A ScaledObject that keeps a runner for each queued or running job. It needs KEDA, and replaces
+# replicas. Install runner-fleet too, or a scale-down may pick a busy pod and wait for its job.
+keda:
+  enabled: false
+  minReplicas: 0
+  maxReplicas: 10
+  pollingInterval: 30
+  # More metadata for the github-runner trigger, which the chart makes from url, labels and
+  # credentials. KEDA lists workflow runs, so the credentials also need to read Actions, and an
+  # App needs github_app_installation_id. For an organization, "repos" saves many calls.
+  metadata: {}
+  # Triggers of your own, in place of that one.
+  triggers: []
+
+# Lets a draining pod learn its real deadline from runner-fleet, whose chart needs api.enabled.
+fleet:
+  enabled: false
+  url: https://runner-fleet:9479
+  # Holds the fleet's CA under ca.crt.
+  caConfigMap: runner-fleet-ca
 
 # Needs the Prometheus Operator.
 podMonitor:
@@ -74,12 +97,20 @@ securityContext:
     drop: [ALL]
 
 resources: {}
+# These run after the chart's own.
+initContainers: []
+# The runner container's hooks. A preStop of your own replaces "runner-init stop", and its time
+# counts against the grace period.
+lifecycle: {}
 volumes: []
 volumeMounts: []
 # Jobs get this account's token. With none, no token is mounted.
 serviceAccountName: ""
 podAnnotations: {}
 podLabels: {}
+priorityClassName: ""
+runtimeClassName: ""
+topologySpreadConstraints: []
 nodeSelector: {}
 tolerations: []
 affinity: {}

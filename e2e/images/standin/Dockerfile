@@ -7,6 +7,7 @@ ENV PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 # The toolchain and its caches are mounted from the host.
 FROM debian AS golang
 ENV PATH=/usr/local/go/bin:$PATH GOMODCACHE=/go/modules GOCACHE=/go/cache GOPROXY=off
+RUN install -D -m 0644 /dev/null /etc/ssl/certs/ca-certificates.crt
 
 # The user, groups, sudoers, paths and variables of ghcr.io/actions/actions-runner.
 # Its sudoers has no line for root. The runner is mounted at /mnt.

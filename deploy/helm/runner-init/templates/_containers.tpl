@@ -10,6 +10,10 @@ env:
   {{- with .Values.env }}
   {{- toYaml . | nindent 2 }}
   {{- end }}
+{{- with .Values.envFrom }}
+envFrom:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
 ports:
   - name: health
     containerPort: 9477
@@ -26,10 +30,11 @@ livenessProbe:
   timeoutSeconds: 10
   failureThreshold: 6
 {{- /* The kernel drops a SIGTERM that reaches PID 1 before it has a handler. No shell is used, since jobs could read the secrets in its environment. */}}
+{{- $program := ternary "runner-init" "/opt/runner-init/runner-init" (empty .Values.installerImage) }}
+{{- $lifecycle := deepCopy (default dict .Values.lifecycle) }}
+{{- $_ := set $lifecycle "preStop" (default (dict "exec" (dict "command" (list $program "stop"))) $lifecycle.preStop) }}
 lifecycle:
-  preStop:
-    exec:
-      command: [{{ if .Values.installerImage }}/opt/runner-init/{{ end }}runner-init, stop]
+  {{- toYaml $lifecycle | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
   {{- merge (pick .Values "readOnlyRootFilesystem") .Values.securityContext | toYaml | nindent 2 }}
@@ -47,6 +52,9 @@ volumeMounts:
   {{- end }}
   {{- if .Values.docker.enabled }}
   - { name: docker-socket, mountPath: /run/dind }
+  {{- end }}
+  {{- if include "runner-init.hasFleet" . }}
+  - { name: fleet, mountPath: /var/run/runner-fleet, readOnly: true }
   {{- end }}
   {{- with .Values.volumeMounts }}
   {{- toYaml . | nindent 2 }}

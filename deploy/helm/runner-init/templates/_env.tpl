@@ -17,6 +17,12 @@
   valueFrom:
     secretKeyRef: { name: {{ $secret }}, key: github_token }
 {{- end }}
+{{- if include "runner-init.hasFleet" . }}
+- name: RUNNER_INIT_FLEET_URL
+  value: {{ (.Values.fleet).url | default "https://runner-fleet:9479" | quote }}
+- name: RUNNER_INIT_FLEET_CA_FILE
+  value: /var/run/runner-fleet/ca.crt
+{{- end }}
 {{- with .Values.labels }}
 - name: RUNNER_LABELS
   value: {{ join "," . | quote }}

@@ -14,6 +14,11 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 {{- if or .Values.readOnlyRootFilesystem .Values.docker.enabled }}true{{ end }}
 {{- end }}
 
+{{/* Not empty when the pods call runner-fleet. An upgrade with --reuse-values may have no such key. */}}
+{{- define "runner-init.hasFleet" -}}
+{{- if (.Values.fleet).enabled }}true{{ end }}
+{{- end }}
+
 {{/* Refuses values that the schema could only refuse without saying why. */}}
 {{- define "runner-init.validate" -}}
 {{- $chosen := not (kindIs "invalid" .Values.jobsPerContainer) }}

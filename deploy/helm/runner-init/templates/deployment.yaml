@@ -7,7 +7,9 @@ metadata:
   labels:
     {{- include "runner-init.labels" . | nindent 4 }}
 spec:
+  {{- if not (or (kindIs "invalid" .Values.replicas) (.Values.keda).enabled) }}
   replicas: {{ int .Values.replicas }}
+  {{- end }}
   strategy:
     {{- /* An old runner leaves only once a new one is listening. */}}
     rollingUpdate:
@@ -28,10 +30,18 @@ spec:
       terminationGracePeriodSeconds: {{ int .Values.gracePeriodSeconds }}
       enableServiceLinks: false
       automountServiceAccountToken: {{ not (empty .Values.serviceAccountName) }}
-      {{- range $key, $value := pick .Values "serviceAccountName" "imagePullSecrets" "nodeSelector" "tolerations" "affinity" }}
+      {{- range $key, $value := pick .Values "serviceAccountName" "imagePullSecrets" "priorityClassName" "runtimeClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- if $value }}
       {{- dict $key $value | toYaml | nindent 6 }}
       {{- end }}
+      {{- end }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints:
+        {{- /* A constraint with no selector would count no pod. */}}
+        {{- $own := dict "labelSelector" (dict "matchLabels" (include "runner-init.selector" $ | fromYaml)) }}
+        {{- range . }}
+        - {{ ternary . (merge (deepCopy .) $own) (hasKey . "labelSelector") | toJson }}
+        {{- end }}
       {{- end }}
       {{- $security := deepCopy (default dict .Values.podSecurityContext) }}
       {{- if .Values.docker.enabled }}
@@ -45,6 +55,9 @@ spec:
         {{- end }}
         {{- if .Values.docker.enabled }}
         - {{ include "runner-init.docker" . | indent 10 | trim }}
+        {{- end }}
+        {{- with .Values.initContainers }}
+        {{- toYaml . | nindent 8 }}
         {{- end }}
       containers:
         - {{ include "runner-init.runner" . | indent 10 | trim }}
@@ -60,6 +73,14 @@ spec:
         {{- end }}
         {{- if .Values.docker.enabled }}
         - { name: docker-socket, emptyDir: {} }
+        {{- end }}
+        {{- if include "runner-init.hasFleet" . }}
+        - name: fleet
+          projected:
+            sources:
+              - configMap:
+                  name: {{ (.Values.fleet).caConfigMap | default "runner-fleet-ca" | quote }}
+                  items: [{ key: ca.crt, path: ca.crt }]
         {{- end }}
         {{- with .Values.volumes }}
         {{- toYaml . | nindent 8 }}

@@ -1,0 +1,74 @@
+{{- define "runner-fleet.selector" -}}
+app.kubernetes.io/name: runner-fleet
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* An object's metadata. It takes a list of the context, the name, and optionally more labels. */}}
+{{- define "runner-fleet.metadata" -}}
+{{- $root := first . -}}
+metadata:
+  name: {{ index . 1 | quote }}
+  namespace: {{ quote $root.Release.Namespace }}
+  labels:
+    {{- $labels := include "runner-fleet.selector" $root | fromYaml }}
+    {{- $_ := set $labels "app.kubernetes.io/managed-by" $root.Release.Service }}
+    {{- $_ := set $labels "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_") }}
+    {{- merge $labels (slice . 2 | first | default dict) | toYaml | nindent 4 }}
+{{- end }}
+
+{{- define "runner-fleet.runners" -}}
+{{ .Values.selector | default (ternary "actions-ephemeral-runner=True" "app.kubernetes.io/name=runner-init" .Values.arc) }}
+{{- end }}
+
+{{/* Not empty when pods can call the fleet. */}}
+{{- define "runner-fleet.hasAPI" -}}
+{{- if .Values.api.enabled }}true{{ end }}
+{{- end }}
+
+{{- define "runner-fleet.env" -}}
+{{- $secret := quote .Values.credentials.existingSecret -}}
+- name: RUNNER_FLEET_SELECTOR
+  value: {{ include "runner-fleet.runners" . | quote }}
+- name: RUNNER_FLEET_ADDR
+  value: ":9478"
+{{- if .Values.url }}
+- name: RUNNER_URL
+  value: {{ quote .Values.url }}
+{{- if eq .Values.credentials.type "app" }}
+- name: GITHUB_APP_ID
+  valueFrom:
+    secretKeyRef: { name: {{ $secret }}, key: github_app_id }
+- name: GITHUB_APP_INSTALLATION_ID
+  valueFrom:
+    secretKeyRef: { name: {{ $secret }}, key: github_app_installation_id, optional: true }
+- name: GITHUB_APP_PRIVATE_KEY_FILE
+  value: /etc/runner-fleet/github/github_app_private_key
+{{- else }}
+- name: GITHUB_PAT_FILE
+  value: /etc/runner-fleet/github/github_token
+{{- end }}
+{{- end }}
+{{- if include "runner-fleet.hasAPI" . }}
+- name: RUNNER_FLEET_API_ADDR
+  value: ":9479"
+- name: RUNNER_FLEET_TLS_CERT_FILE
+  value: /etc/runner-fleet/tls/tls.crt
+- name: RUNNER_FLEET_TLS_KEY_FILE
+  value: /etc/runner-fleet/tls/tls.key
+{{- end }}
+{{- end }}
+
+{{/* Refuses values that the schema could only refuse without saying why. */}}
+{{- define "runner-fleet.validate" -}}
+{{- if ne (empty .Values.url) (empty .Values.credentials.existingSecret) }}
+  {{- fail "url and credentials.existingSecret go together: set both to remove ghosts and check versions, or neither" }}
+{{- end }}
+{{- $own := include "runner-fleet.env" . | fromYamlArray }}
+{{- range $extra := .Values.env }}
+  {{- range $own }}
+    {{- if eq .name $extra.name }}
+      {{- fail (printf "env must not set %s, which the chart sets from its other values" .name) }}
+    {{- end }}
+  {{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,77 @@
+# Install this chart in the namespace of the runner pods. A namespace has one fleet, so its objects
+# are named runner-fleet whatever the release is called.
+
+# Required. The "fleet" image of images/Dockerfile.
+image: ""
+imagePullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# Look after the pods of ARC's scale sets, and not those of the runner-init chart.
+arc: false
+# A label selector, as for kubectl, for any other pods. It beats arc.
+selector: ""
+
+# One leads, and the others stand by.
+replicas: 2
+
+# Optional. With these, the fleet removes ghost registrations and warns of deprecated versions.
+url: ""
+credentials:
+  # A Secret in the release's namespace, with the same keys as ARC uses. It is mounted, so a
+  # rotation needs no rollout.
+  existingSecret: ""
+  # pat: the key github_token.
+  # app: the keys github_app_id, github_app_private_key and, optionally, github_app_installation_id.
+  type: pat
+
+# Refuses the eviction of a pod that is in a job. Switch it off if another budget selects the
+# runner pods, because Kubernetes never evicts a pod that two budgets select.
+podDisruptionBudget:
+  enabled: true
+
+# The Service https://runner-fleet:9479, which tells a draining pod its real deadline. Its CA is
+# published in the ConfigMap runner-fleet-ca.
+api:
+  enabled: false
+  tls:
+    # A kubernetes.io/tls Secret for the name runner-fleet. Without one, the chart makes its own and
+    # keeps it over upgrades. That needs Helm to see the cluster, so give one under Argo CD.
+    existingSecret: ""
+    # That Secret's CA, in PEM. The default is the Secret's own ca.crt.
+    ca: ""
+  # Admits only pods of this namespace to the API.
+  networkPolicy: true
+
+# These two need the Prometheus Operator. The labels are what your Prometheus selects them by.
+podMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
+prometheusRule:
+  enabled: false
+  labels: {}
+
+# A ConfigMap that Grafana's dashboard sidecar picks up.
+dashboard:
+  enabled: false
+  labels:
+    grafana_dashboard: "1"
+
+# Further settings (see "runner-fleet help"), as a container's env list.
+env: []
+# Enough for 1,000 runner pods.
+resources:
+  requests: { cpu: 50m, memory: 128Mi }
+  limits: { memory: 512Mi }
+volumes: []
+volumeMounts: []
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,144 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	authorizationv1 "k8s.io/api/authorization/v1"
+
+	"github.com/runner-init/runner-init/internal/settings"
+	"github.com/runner-init/runner-init/internal/tidy"
+)
+
+type verdict string
+
+const passed, warned, faulty verdict = "ok", "warn", "FAIL"
+
+// checker prints the lines of "runner-fleet check".
+type checker struct {
+	*config
+	out    io.Writer
+	failed bool
+}
+
+func (c *checker) print(verdict verdict, subject, format string, args ...any) {
+	c.failed = c.failed || verdict == faulty
+	say(c.out, "%-4s  %-12s  %s", verdict, subject, tidy.Line(fmt.Sprintf(format, args...), maxMessage))
+}
+
+func (c *config) check(ctx context.Context, stdout io.Writer) error {
+	k := &checker{config: c, out: stdout}
+	k.print(passed, "settings", "all are valid")
+	for _, warning := range c.Warnings {
+		k.print(warned, "settings", "%s", warning)
+	}
+	if k.checkRights(ctx) {
+		k.checkPods(ctx)
+	}
+	k.checkCertificate()
+	k.checkGitHub(ctx)
+	if k.failed {
+		return errors.New("the fleet cannot do all its work until the lines with FAIL are mended")
+	}
+	say(stdout, "Nothing stands in the way of a run.")
+	return nil
+}
+
+// rights lists all that the fleet asks of the API server.
+func (c *config) rights() []authorizationv1.ResourceAttributes {
+	var rights []authorizationv1.ResourceAttributes
+	add := func(group, resource, name string, verbs ...string) {
+		for _, verb := range verbs {
+			rights = append(rights, authorizationv1.ResourceAttributes{Namespace: c.cluster.namespace, Group: group, Resource: resource, Name: name, Verb: verb})
+		}
+	}
+	add("", "pods", "", "get", "list", "watch", "patch")
+	add("", "events", "", "create")
+	add("coordination.k8s.io", "leases", "", "create")
+	add("coordination.k8s.io", "leases", component, "get", "update")
+	return rights
+}
+
+// checkRights reports whether the cluster answers.
+func (c *checker) checkRights(ctx context.Context) bool {
+	var missing []string
+	for _, right := range c.rights() {
+		question := &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &right}}
+		review, err := send[authorizationv1.SelfSubjectAccessReview](ctx, c.cluster.authorization.Post().Resource("selfsubjectaccessreviews").Body(question))
+		if err != nil {
+			c.print(faulty, "cluster", "%v. Check the kubeconfig, and the network to %s.", err, c.cluster.host)
+			return false
+		} else if !review.Status.Allowed {
+			missing = append(missing, right.Verb+" "+right.Resource)
+		}
+	}
+	c.print(passed, "cluster", "%s answers", c.cluster.host)
+	if len(missing) > 0 {
+		c.print(faulty, "permissions", "for the namespace %s, it may not %s. Give it the chart's Role.", c.cluster.namespace, strings.Join(missing, ", "))
+	} else {
+		c.print(passed, "permissions", "it has all that it needs in the namespace %s", c.cluster.namespace)
+	}
+	return true
+}
+
+// checkPods asks directly, as a run does.
+func (c *checker) checkPods(ctx context.Context) {
+	answers, err := c.survey(ctx, c.askDirectly)
+	var silent []answer
+	answering := 0
+	for _, a := range answers {
+		if a.err != nil {
+			silent = append(silent, a)
+		} else if a.status.State != "" {
+			answering++
+		}
+	}
+	switch {
+	case err != nil:
+		c.print(faulty, "pods", "%v.", err)
+	case len(answers) == 0:
+		c.print(warned, "pods", "none matches %s. Check %s, unless the runners are scaled to zero.", c.Selector, settings.FleetSelector)
+	case len(silent) > 0:
+		c.print(warned, "pods", "%d of %d give no status, such as %s: %v. They need runner-init, and a network that lets the fleet reach its health port.",
+			len(silent), len(answers), silent[0].pod.Name, silent[0].err)
+	default:
+		c.print(passed, "pods", "%d match, and %d of them give their status", len(answers), answering)
+	}
+}
+
+func (c *checker) checkCertificate() {
+	if c.tls == nil {
+		return
+	}
+	switch pair, err := c.tls.GetCertificate(nil); {
+	case err != nil:
+		c.print(faulty, "certificate", "%v.", err)
+	case time.Now().After(pair.Leaf.NotAfter):
+		c.print(faulty, "certificate", "it ran out on %s. Renew it.", pair.Leaf.NotAfter.Format(time.DateOnly))
+	default:
+		names := pair.Leaf.DNSNames
+		for _, ip := range pair.Leaf.IPAddresses {
+			names = append(names, ip.String())
+		}
+		c.print(passed, "certificate", "it is valid until %s, for %s", pair.Leaf.NotAfter.Format(time.DateOnly), strings.Join(names, ", "))
+	}
+}
+
+func (c *checker) checkGitHub(ctx context.Context) {
+	if c.github == nil {
+		c.print(passed, "github", "not used: with no credentials, no ghost is removed and no version is checked")
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*callLimit)
+	defer cancel()
+	// The token makes no runner, and takes the same permission as a removal.
+	if _, err := c.github.RegistrationToken(ctx); err != nil {
+		c.print(faulty, "github", "%s.", explain(err))
+		return
+	}
+	c.print(passed, "github", "it may manage the runners of %v", c.target)
+}

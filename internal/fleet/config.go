@@ -1,0 +1,148 @@
+package fleet
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/hashicorp/go-hclog"
+	"golang.org/x/net/http/httpproxy"
+	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/runner-init/runner-init/internal/github"
+	"github.com/runner-init/runner-init/internal/proc"
+	"github.com/runner-init/runner-init/internal/settings"
+	"github.com/runner-init/runner-init/internal/tidy"
+	"github.com/runner-init/runner-init/internal/trust"
+	"github.com/runner-init/runner-init/registration"
+)
+
+// config is the settings, with what they name opened.
+type config struct {
+	settings.Fleet
+	log hclog.Logger
+
+	// github is nil without credentials.
+	github *github.Client
+	target github.Target
+
+	cluster  *cluster
+	selector labels.Selector
+	// tls is nil for a pods' API that is off, or plain on loopback.
+	tls *tls.Config
+}
+
+// invalidConfigError names every fault of the settings.
+type invalidConfigError []string
+
+func (e invalidConfigError) Error() string { return strings.Join(e, ". ") }
+
+// loadConfig makes no call. A command needs either the cluster, or else GitHub.
+func loadConfig(environ proc.Environ, log hclog.Logger, needsCluster bool) (*config, error) {
+	c := &config{Fleet: settings.LoadFleet(environ), log: log}
+	c.Faults = append(c.Faults, c.SecretFaults()...)
+	c.openGitHub(environ, !needsCluster)
+	var clusterErr error
+	if needsCluster {
+		c.checkSelection()
+		c.loadTLS()
+		c.cluster, clusterErr = findCluster(c.Namespace)
+	}
+
+	var faults invalidConfigError
+	for _, fault := range c.Faults {
+		faults = append(faults, fault.String())
+	}
+	if clusterErr != nil {
+		faults = append(faults, clusterErr.Error())
+	}
+	if len(faults) > 0 {
+		return nil, faults
+	}
+	return c, nil
+}
+
+// fault blames a setting, unless it is blamed already.
+func (c *config) fault(name settings.Name, format string, args ...any) {
+	for _, earlier := range c.Faults {
+		if earlier.Setting == name {
+			return
+		}
+	}
+	c.Faults = append(c.Faults, settings.Fault{Setting: name, Variable: c.Variable(name), Problem: fmt.Sprintf(format, args...)})
+}
+
+func (c *config) openGitHub(environ proc.Environ, isRequired bool) {
+	var auth github.Auth
+	switch {
+	case c.Sources[settings.AppKey] != "":
+		auth = &github.App{ID: c.AppID, Key: secretOf(registration.AppCredentials, c.AppKey), InstallationID: c.InstallationID}
+	case c.Sources[settings.PAT] != "":
+		auth = secretOf(registration.PATCredentials, c.PAT)
+	case isRequired:
+		c.fault(settings.PAT, "is not set, and neither is %s; give a token or an App that may manage the runners", settings.AppKey)
+	case len(c.Targets) > 0:
+		c.Warnings = append(c.Warnings, string(settings.URL)+" is of no use without an App or a PAT, so no ghost is removed and no version is checked")
+	}
+	var err error
+	if len(c.Targets) > 0 {
+		c.target, err = github.ParseTarget(c.Targets[0].Address)
+	} else if auth != nil || isRequired {
+		err = errors.New("is not set; " + github.TargetHelp)
+	}
+	if err != nil {
+		c.fault(settings.URL, "%v", err)
+	}
+	extraCAs, err := trust.Load(c.CAFile)
+	if err != nil {
+		c.fault(settings.CAFile, "%v", err)
+	}
+	if auth == nil {
+		return
+	}
+
+	if c.github, err = github.New(github.Config{Target: c.target, APIURL: c.APIURL, Auth: auth, ExtraCAs: extraCAs, Log: c.log}); err != nil {
+		c.fault(settings.APIURL, "%v", err)
+	}
+	proxy := func(name string) string { return tidy.Value(environ.Get(name, strings.ToUpper(name))) }
+	if err := c.github.SetProxies(httpproxy.Config{HTTPProxy: proxy("http_proxy"), HTTPSProxy: proxy("https_proxy"), NoProxy: proxy("no_proxy")}); err != nil {
+		c.fault("HTTPS_PROXY or HTTP_PROXY", "%v", err)
+	}
+}
+
+// secretOf reads a file again at each use, so that a rotation needs no restart.
+func secretOf(kind registration.CredentialKind, given settings.Secret) github.Secret {
+	if given.Path != "" {
+		return github.Secret{Name: string(kind), Get: registration.FileSecret(given.Path)}
+	}
+	return github.Secret{Name: string(kind), Get: registration.StaticSecret(given.Value)}
+}
+
+func (c *config) checkSelection() {
+	const example = "give the runner pods' labels, such as app.kubernetes.io/component=runner"
+	var err error
+	if c.selector, err = labels.Parse(c.Selector); err != nil {
+		c.fault(settings.FleetSelector, "is no label selector (%s); %s", tidy.Line(err.Error(), 200), example)
+	} else if c.Selector == "" {
+		c.fault(settings.FleetSelector, "is not set; %s", example)
+	}
+	if c.Namespace != "" && len(validation.ValidateNamespaceName(c.Namespace, false)) > 0 {
+		c.fault(settings.FleetNamespace, "must be the name of one namespace")
+	}
+}
+
+func (c *config) loadTLS() {
+	if c.CertFile == "" || c.KeyFile == "" {
+		return
+	}
+	load := func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+		pair, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile)
+		return &pair, err
+	}
+	if _, err := load(nil); err != nil {
+		c.fault(settings.FleetCertFile, "and %s must name a certificate and its key, in PEM: %s", settings.FleetKeyFile, tidy.Line(err.Error(), 200))
+	}
+	c.tls = &tls.Config{GetCertificate: load, MinVersion: tls.VersionTLS13}
+}

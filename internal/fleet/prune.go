@@ -1,0 +1,110 @@
+package fleet
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/runner-init/runner-init/internal/github"
+	"github.com/runner-init/runner-init/internal/tidy"
+)
+
+const (
+	// listLimit allows for the hundred pages of a full runner group.
+	listLimit = 5 * time.Minute
+	// freshLook is how long a look vouches for a runner. In a long pass, each is then looked at again.
+	freshLook = 30 * time.Second
+)
+
+// newWriteLimiter keeps to GitHub's secondary limit of 180 writes in any minute.
+func newWriteLimiter() *rate.Limiter { return rate.NewLimiter(2.5, 30) }
+
+// pruning is what "runner-fleet prune" is asked to do.
+type pruning struct {
+	prefix     string
+	offlineFor time.Duration
+	dryRun     bool
+}
+
+func (p pruning) run(ctx context.Context, client *github.Client, stdout io.Writer) error {
+	first, err := p.look(ctx, client)
+	if err != nil {
+		return err
+	} else if len(first) == 0 {
+		say(stdout, "No runner whose name starts with %q is offline and not busy.", p.prefix)
+		return nil
+	}
+	say(stdout, "Offline and not busy: %d. Looking again in %v.", len(first), p.offlineFor)
+	if !sleep(ctx, p.offlineFor) {
+		return fmt.Errorf("removed none: %w", context.Cause(ctx))
+	}
+	lookedAt := time.Now()
+	ghosts, err := p.look(ctx, client)
+	if err != nil {
+		return err
+	}
+	ghosts = slices.DeleteFunc(ghosts, func(r *github.Runner) bool {
+		return !slices.ContainsFunc(first, func(earlier *github.Runner) bool { return earlier.GetID() == r.GetID() })
+	})
+
+	removed, writes := 0, newWriteLimiter()
+	for _, ghost := range ghosts {
+		outcome := "would remove"
+		if !p.dryRun {
+			if outcome, err = removeAtRest(ctx, client, writes, ghost, lookedAt); err != nil {
+				return fmt.Errorf("removed %d of %d runners: %w", removed, len(ghosts), err)
+			}
+		}
+		if outcome == wasRemoved {
+			removed++
+		}
+		say(stdout, "%s %s (id %d)", outcome, tidy.Line(ghost.GetName(), maxField), ghost.GetID())
+	}
+	say(stdout, "Still offline: %d. Removed: %d.", len(ghosts), removed)
+	return nil
+}
+
+// look returns the runners of the prefix that are at rest.
+func (p pruning) look(ctx context.Context, client *github.Client) ([]*github.Runner, error) {
+	ctx, cancel := context.WithTimeout(ctx, listLimit)
+	defer cancel()
+	runners, err := client.ListRunners(ctx)
+	if err != nil {
+		return nil, fmt.Errorf("removed none, for want of a complete list: %w", err)
+	}
+	return slices.DeleteFunc(runners, func(r *github.Runner) bool { return !strings.HasPrefix(r.GetName(), p.prefix) || !github.IsAtRest(r) }), nil
+}
+
+// What became of a runner, as the output says it.
+const wasRemoved, wasSpared = "removed", "spared, as it is back:"
+
+// removeAtRest removes a runner unless it has come back to life. It waits out a rate limit.
+func removeAtRest(ctx context.Context, client *github.Client, writes *rate.Limiter, runner *github.Runner, lookedAt time.Time) (outcome string, err error) {
+	attempt := func() (string, error) {
+		ctx, cancel := context.WithTimeout(ctx, 3*callLimit)
+		defer cancel()
+		if time.Since(lookedAt) > freshLook {
+			if now, err := client.FindRunner(ctx, runner.GetName()); err != nil || now.GetID() == runner.GetID() && !github.IsAtRest(now) {
+				return wasSpared, err
+			}
+		}
+		if err := client.DeleteRunner(ctx, runner.GetID()); github.Detail(err).Kind != github.Busy {
+			return wasRemoved, err
+		}
+		return wasSpared, nil
+	}
+	for {
+		if err := writes.Wait(ctx); err != nil {
+			return "", err
+		}
+		outcome, err = attempt()
+		if github.Detail(err).Kind != github.RateLimited || !sleep(ctx, time.Until(client.NextCall(time.Second, time.Now().Add(24*time.Hour)))) {
+			return outcome, err
+		}
+	}
+}

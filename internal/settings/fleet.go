@@ -1,0 +1,83 @@
+package settings
+
+import (
+	"net"
+	"slices"
+
+	"github.com/runner-init/runner-init/internal/fleetapi"
+)
+
+// The settings that only runner-fleet has.
+const (
+	FleetNamespace Name = "RUNNER_FLEET_NAMESPACE"
+	FleetSelector  Name = "RUNNER_FLEET_SELECTOR"
+	FleetAddr      Name = "RUNNER_FLEET_ADDR"
+	FleetAPIAddr   Name = "RUNNER_FLEET_API_ADDR"
+	FleetCertFile  Name = "RUNNER_FLEET_TLS_CERT_FILE"
+	FleetKeyFile   Name = "RUNNER_FLEET_TLS_KEY_FILE"
+)
+
+// Fleet is what the environment says to runner-fleet. Of [Values], it sets only what concerns GitHub.
+type Fleet struct {
+	Values
+	Namespace, Selector string
+	Addr, APIAddr       string
+	CertFile, KeyFile   string
+}
+
+// FleetTable returns every setting of runner-fleet.
+func FleetTable() []Setting { return fleetTable(new(Fleet), new(Values)) }
+
+func fleetTable(f *Fleet, v *Values) []Setting {
+	own := []Setting{
+		{
+			Name: FleetNamespace, Otherwise: "its own, or that of the kubeconfig", store: into(&f.Namespace, parseText),
+			Meaning: "The namespace of the runner pods. Run one fleet for each namespace.",
+		},
+		{
+			Name: FleetSelector, store: into(&f.Selector, parseText),
+			Meaning: "Label selector of the runner pods, as for kubectl. Required, except by prune.",
+		},
+		{
+			Name: FleetAddr, Default: ":9478", store: into(&f.Addr, orOff(parseListenAddress)),
+			Meaning: "Where to serve /readyz, /livez and /metrics, or off.",
+		},
+		{
+			Name: FleetAPIAddr, Default: "off", store: into(&f.APIAddr, orOff(parseListenAddress)),
+			Meaning: "Where pods call the fleet. It needs the two TLS files, except on loopback.",
+		},
+		{Name: FleetCertFile, store: into(&f.CertFile, parseText), Meaning: "The certificate for that address, in PEM. It is read again for each connection."},
+		{Name: FleetKeyFile, store: into(&f.KeyFile, parseText), Meaning: "Its private key."},
+	}
+	shared := []Name{URL, APIURL, AppID, AppKey, InstallationID, PAT, CAFile}
+	for _, s := range table(v) {
+		if s.Name == CAFile {
+			s.Meaning = "Certificates to trust for GitHub, besides the system's."
+		}
+		if slices.Contains(shared, s.Name) {
+			own = append(own, s)
+		}
+	}
+	return own
+}
+
+// LoadFleet reads runner-fleet's settings from NAME=value entries. Like [Load], it opens no file.
+func LoadFleet(environ []string) Fleet {
+	var f Fleet
+	e := newEnvironment(environ)
+	settings := fleetTable(&f, &e.Values)
+	e.offerAll(settings)
+	for _, s := range settings {
+		e.parse(s)
+	}
+	if host, _, _ := net.SplitHostPort(f.APIAddr); f.APIAddr != "" && !fleetapi.IsLoopback(host) || e.has(FleetCertFile) || e.has(FleetKeyFile) {
+		for _, name := range []Name{FleetCertFile, FleetKeyFile} {
+			if !e.has(name) {
+				e.fault(name, string(name), "is not set; pods call the fleet over TLS, so give a certificate and its key")
+			}
+		}
+	}
+	e.warnOfUnknownNames("RUNNER_FLEET_", settings)
+	f.Values = e.Values
+	return f
+}
