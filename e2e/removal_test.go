@@ -80,8 +80,8 @@ func TestGhostIsNamedInTheExitMessage(t *testing.T) {
 		},
 		"a token's configure, cut off": func(t *testing.T) (*harness.Rig, *harness.Supervisor) {
 			r := harness.New(t)
-			r.GitHub.Script(sim.Configure, 1, sim.Behaviour{Midway: sim.Act{Stall: true}})
-			s := r.Start(viaToken(r))
+			r.GitHub.Script(sim.Configure, sim.Always, sim.Behaviour{Midway: sim.Act{Stall: true}})
+			s := r.Start(viaToken(r).With(harness.Env{"RUNNER_INIT_GRACE_PERIOD": "3s"}))
 			r.Await("the registration", func() bool { return len(r.GitHub.Runners()) == 1 })
 			return r, s
 		},
@@ -90,6 +90,19 @@ func TestGhostIsNamedInTheExitMessage(t *testing.T) {
 		s.Stop().Names(mayRemain)
 		r.OnlyRunner()
 	})
+}
+
+func TestTokenRemovesTheRunnerOfAConfigureThatWasCutOff(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	r.GitHub.Script(sim.Configure, 1, sim.Behaviour{Midway: sim.Act{Stall: true}})
+	s := r.Start(viaToken(r))
+	r.Await("the registration", func() bool { return len(r.GitHub.Runners()) == 1 })
+
+	s.Stop()
+
+	r.WantNoRunners()
+	wantIdentityKept(t, r, false)
 }
 
 func TestConfigureThatNeverConnectedLeavesNoGhostToName(t *testing.T) {

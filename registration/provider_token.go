@@ -33,6 +33,13 @@ func (p tokenProvider) register(ctx context.Context) (Runner, error) {
 
 // remove goes by the files, so they must still name the runner that we registered.
 func (p tokenProvider) remove(ctx context.Context, c claim) error {
+	// A configure that was cut off left no files to remove its runner with. Taking the name over gives some.
+	if c.origin == originUnanswered && p.ledger.current == nil && p.ledger.inherited == nil {
+		if _, err := p.register(ctx); err != nil {
+			return err
+		}
+		c = *p.ledger.current
+	}
 	if current := p.ledger.current; current == nil || *current != c {
 		return errOutOfReach
 	}
@@ -57,6 +64,7 @@ func (p tokenProvider) remove(ctx context.Context, c claim) error {
 		return github.AsRemoval(p.commandFailure(ctx, "remove", err))
 	}
 	p.config.Logger.Info("removed a runner from GitHub", "id", c.id)
+	p.ledger.removed(c.id)
 	return nil
 }
 

@@ -13,9 +13,9 @@ import (
 const (
 	lagPeriod = 500 * time.Millisecond
 	// maxLag is the most that the scaled time-outs can bear. A life that met more is not judged.
-	maxLag = time.Second
+	maxLag = attemptTimeout
 	// comfortableLag is the lag up to which a paced storm starts another life.
-	comfortableLag = maxLag / 4
+	comfortableLag = 300 * time.Millisecond
 )
 
 // lagMeter times what every step of a life consists of: starting a process, and
@@ -59,7 +59,7 @@ func (m *lagMeter) worst(from, to time.Time) (longest time.Duration) {
 // awaitRoom holds a new life back while the machine is busy, for a few seconds at most.
 func (m *lagMeter) awaitRoom(ctx context.Context, jitter time.Duration) {
 	for range 5 {
-		if now := time.Now(); m.worst(now.Add(-maxLag), now) < comfortableLag || !sleep(ctx, lagPeriod+jitter) {
+		if now := time.Now(); m.worst(now.Add(-lagPeriod), now) < comfortableLag || !sleep(ctx, lagPeriod+jitter) {
 			return
 		}
 	}

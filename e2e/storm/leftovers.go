@@ -50,8 +50,6 @@ func (l *life) whyLeft(r sim.Runner) string {
 		return noCredentials + "a supplied JIT config"
 	case l.met(revoked) && !l.kind.isApp():
 		return noCredentials + "the token was revoked"
-	case l.kind == registrationToken && !l.ran(r) && len(listeners) == 0:
-		return "a registration token cannot find a runner without its files"
 	case l.kind == registrationToken && l.met(silentExit), !l.made(r) && l.code != 0 && !l.wasStopped():
 		return "kept on purpose: reused, or perhaps only the clock is wrong"
 	case l.searchedInVain(r):
