@@ -78,6 +78,13 @@ func TestGhostIsNamedInTheExitMessage(t *testing.T) {
 			r.GitHub.Inject(sim.To(sim.DeleteRunner), sim.Always, sim.Fault{Hang: true})
 			return r, s
 		},
+		"a call that lands after the search for its runner": func(t *testing.T) (*harness.Rig, *harness.Supervisor) {
+			r := harness.New(t)
+			r.GitHub.Inject(sim.To(sim.GenerateJITConfig), 1, sim.Fault{Delay: 9 * time.Second})
+			s := r.Start(ephemeralPAT.With(harness.Env{"RUNNER_INIT_GRACE_PERIOD": "3s"}))
+			r.AwaitCalls(sim.To(sim.GenerateJITConfig), 1)
+			return r, s
+		},
 		"a token's configure, cut off": func(t *testing.T) (*harness.Rig, *harness.Supervisor) {
 			r := harness.New(t)
 			r.GitHub.Script(sim.Configure, sim.Always, sim.Behaviour{Midway: sim.Act{Stall: true}})
@@ -88,7 +95,7 @@ func TestGhostIsNamedInTheExitMessage(t *testing.T) {
 	}, func(t *testing.T, start func(*testing.T) (*harness.Rig, *harness.Supervisor)) {
 		r, s := start(t)
 		s.Stop().Names(mayRemain)
-		r.OnlyRunner()
+		r.Await("the ghost", func() bool { return len(r.GitHub.Runners()) == 1 })
 	})
 }
 

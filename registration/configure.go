@@ -76,7 +76,7 @@ func (r *Registrar) runConfigure(ctx context.Context, options runner.Options, to
 	}
 	// The command repeats a request whose reply was lost, so even a taken name may be its own doing.
 	if failure, failed := errors.AsType[*runner.CommandError](err); !failed || failure.Connected && failure.Fault != runner.FaultUnknownGroup {
-		r.ledger.mayHaveMade(r.name)
+		r.ledger.mayHaveMade(ctx, r.name)
 	}
 	if err != nil {
 		return identity.Settings{}, r.commandFailure(ctx, "configure", err)

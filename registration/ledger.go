@@ -1,8 +1,10 @@
 package registration
 
 import (
+	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/runner-init/runner-init/internal/runner/identity"
 )
@@ -39,6 +41,8 @@ type ledger struct {
 	strays    []claim
 	// latestID outlives its claim, so that the runner is known if it turns up as a name's holder.
 	latestID int64
+	// cutOffAt is when we last hung up on a call that makes a runner. GitHub may go on with it.
+	cutOffAt time.Time
 }
 
 func claimOf(s identity.Settings, how origin) *claim {
@@ -75,7 +79,18 @@ func (l *ledger) made(s identity.Settings) {
 
 func unanswered(name string) claim { return claim{name: name, origin: originUnanswered} }
 
-func (l *ledger) mayHaveMade(name string) { l.stray(unanswered(name)) }
+// mayHaveMade records a call under ctx that may have made a runner without saying so.
+func (l *ledger) mayHaveMade(ctx context.Context, name string) {
+	l.stray(unanswered(name))
+	if deadline, _ := ctx.Deadline(); ctx.Err() != nil || time.Now().After(deadline) {
+		l.cutOffAt = time.Now()
+	}
+}
+
+// isClear reports whether no runner of ours can be on GitHub, or still get there.
+func (l *ledger) isClear() bool {
+	return l.current == nil && len(l.strays) == 0 && time.Since(l.cutOffAt) > requestLimit
+}
 
 func (l *ledger) forget(stray claim) {
 	l.strays = slices.DeleteFunc(l.strays, func(c claim) bool { return c == stray })

@@ -17,8 +17,6 @@ const (
 	maxNameTries = 3
 	// strayTimeout bounds what removing earlier runners can add to a registration.
 	strayTimeout = 2 * time.Second
-	// removalTry is when GitHub itself gives a request up. A hung one then leaves time for another.
-	removalTry = 10 * time.Second
 	// offline is GitHub's status for a runner without a session.
 	offline = "offline"
 )
@@ -80,13 +78,13 @@ func (p *apiProvider) generate(ctx context.Context) (identity.Settings, error) {
 	blob, err := p.client.GenerateJITConfig(ctx, github.JITRunner{Name: p.name, Group: c.Group, WorkFolder: c.WorkDir, Labels: c.allLabels()}, c.SettleTimeout)
 	if err != nil {
 		if e := github.Detail(err); e.Kind == github.Transient && !e.Unsent && !e.NameTaken {
-			p.ledger.mayHaveMade(p.name)
+			p.ledger.mayHaveMade(ctx, p.name)
 		}
 		return identity.Settings{}, err
 	}
 	files, settings, err := identity.DecodeJIT(blob)
 	if err != nil {
-		p.ledger.mayHaveMade(p.name)
+		p.ledger.mayHaveMade(ctx, p.name)
 		return settings, &Error{Kind: Transient, Input: InputAPIURL, Err: fmt.Errorf("the JIT config that the server made is unusable: %w", err), Advice: github.AdviceNotTheAPI}
 	}
 	if err = p.unpack(files); err != nil {
@@ -138,7 +136,7 @@ func (p *apiProvider) nameIsTaken(held string) *Error {
 // remove trusts only an id that GitHub gave us. One from a file may have been
 // planted by a job, so GitHub has to confirm that it goes with the name.
 func (p *apiProvider) remove(ctx context.Context, c claim) error {
-	ctx, cancel := context.WithTimeout(ctx, removalTry)
+	ctx, cancel := context.WithTimeout(ctx, requestLimit) // A hung call then leaves time for another.
 	defer cancel()
 	if c.origin == originMade {
 		return p.deleteRunner(ctx, c.id)

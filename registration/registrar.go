@@ -219,7 +219,7 @@ func (r *Registrar) lock(ctx context.Context) error {
 // unlock keeps no connection, since calls are rare.
 func (r *Registrar) unlock() {
 	r.client.CloseIdleConnections()
-	r.mayRemain.Store(r.ledger.current != nil || len(r.ledger.strays) > 0)
+	r.mayRemain.Store(!r.ledger.isClear())
 	<-r.turn
 }
 

@@ -8,6 +8,13 @@ import (
 	"time"
 )
 
+const (
+	// requestLimit is when GitHub itself gives a request up.
+	requestLimit = 10 * time.Second
+	// landingTime is how long the search for a runner waits for a call that was cut off.
+	landingTime = time.Second
+)
+
 // Remove removes the registration from GitHub, and then its files. It also
 // removes the runners that earlier registrations and lost replies have left.
 // It retries what can pass, and waits out a rate limit that ends in time, until
@@ -60,6 +67,7 @@ func (r *Registrar) removeAll(ctx context.Context) error {
 	defer cancel()
 	defer r.saveLimit(ctx)
 	if r.ledger.current == nil {
+		sleepUntil(ctx, r.ledger.cutOffAt.Add(landingTime))
 		return r.removeStrays(ctx)
 	}
 	err := r.provider.remove(ctx, *r.ledger.current)

@@ -156,10 +156,12 @@ func (l *loop) cleanUp(ctx context.Context, a lifecycle.CleanUp) lifecycle.Clean
 		failure = detailOf(l.registrar.Remove(ctx))
 	}
 	switch {
-	case a.Registration == lifecycle.RemoveSpent && failure.Status == http.StatusNotFound:
+	case a.Registration == lifecycle.RemoveSpent && failure.Kind == registration.Rejected && failure.Status == http.StatusNotFound:
 		return lifecycle.CleanedUp{} // "remove" gets the same answer for a runner that is gone as for an expired token.
 	case failure.Err != nil:
 		return lifecycle.CleanedUp{MayRemain: true, Why: "removing it failed: " + failure.Err.Error()}
+	case l.config.Credentials.Abilities().Remove:
+		return lifecycle.CleanedUp{MayRemain: l.registrar.MayRemain(), Why: "an earlier attempt to register may have left a runner that could not be found or removed"}
 	default:
 		return lifecycle.CleanedUp{MayRemain: l.registrar.MayRemain(), Why: "these credentials cannot remove it"}
 	}

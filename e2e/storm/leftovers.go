@@ -52,7 +52,7 @@ func (l *life) whyLeft(r sim.Runner) string {
 		return noCredentials + "the token was revoked"
 	case l.kind == registrationToken && l.met(silentExit), !l.made(r) && l.code != 0 && !l.wasStopped():
 		return "kept on purpose: reused, or perhaps only the clock is wrong"
-	case l.searchedInVain(r):
+	case l.made(r) && l.searchedInVain(r):
 		return "the call landed after its time-out and the search for it"
 	}
 
@@ -83,12 +83,8 @@ func (l *life) whyLeft(r sim.Runner) string {
 }
 
 // searchedInVain reports whether the supervisor waited a call out, and then
-// looked for its runner before GitHub had made that.
+// made its last call before GitHub had made that one's runner.
 func (l *life) searchedInVain(r sim.Runner) bool {
-	searches := filter(l.calls, func(c call) bool { return c.Endpoint == sim.ListRunners })
-	if len(searches) == 0 {
-		return false
-	}
-	last := searches[len(searches)-1].Time
-	return last.After(l.started.Add(attemptTimeout)) && last.Before(r.CreatedBy.Time.Add(longestDelay+l.lag)) && !l.ran(r)
+	last := l.calls[len(l.calls)-1].Time
+	return !l.ran(r) && last.After(l.started.Add(attemptTimeout)) && last.Before(r.CreatedBy.Time.Add(longestDelay+l.lag))
 }

@@ -111,7 +111,7 @@ func conclude(o options, all int, judged []*life, verdicts []verdict) (err error
 		return err
 	}
 	for _, v := range verdicts {
-		if v.cases == 0 && !o.calm {
+		if v.cases == 0 && !o.calm && !o.paced {
 			err = errors.Join(err, fmt.Errorf("too small a storm to test: %s", v.invariant))
 		}
 	}
