@@ -3,6 +3,7 @@
 package docker_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,28 +21,36 @@ const (
 	daemonPID    = "$(cat /var/run/docker.pid)"
 )
 
-// newDind returns a privileged container of the dind image. The flags are those of docker run.
-func newDind(t *testing.T, env harness.Env, flags ...string) *container {
+// These are the arguments of docker run for a privileged container of the dind image.
+var (
+	dind = []string{"--privileged", dindImage}
+	// Docker 20.10 refuses --privileged --user=0 on a machine that lacks any one capability itself.
+	dindAsRoot = []string{"--privileged", "--env=RUNNER_ALLOW_RUNASROOT=1", "--entrypoint=sudo", dindImage, "--preserve-env", "runner-init"}
+)
+
+func newDind(t *testing.T) *container {
 	t.Helper()
 	c := newContainer(t)
-	c.run(withPAT().With(env), append(flags, "--privileged", dindImage)...)
+	c.run(withPAT(), dind...)
 	return c
 }
 
 // asEitherUser runs a test with the daemon behind sudo, and as a child of a supervisor that is root.
 func asEitherUser(t *testing.T, env harness.Env, test func(*testing.T, *container)) {
 	t.Helper()
-	for _, user := range []string{"1001", "0"} {
-		t.Run("uid "+user, func(t *testing.T) {
+	for user, args := range map[string][]string{"runner": dind, "root": dindAsRoot} {
+		t.Run(user, func(t *testing.T) {
 			t.Parallel()
-			test(t, newDind(t, env.With(harness.Env{"RUNNER_ALLOW_RUNASROOT": "1"}), "--user="+user))
+			c := newContainer(t)
+			c.run(withPAT().With(env), args...)
+			test(t, c)
 		})
 	}
 }
 
 func TestJobBuildsAndRunsAContainer(t *testing.T) {
 	t.Parallel()
-	c := newDind(t, nil)
+	c := newDind(t)
 	c.wantOutput(importImage+`printf 'FROM tools\nRUN echo built >/file\n' | docker build --quiet --tag app - >/dev/null
 		docker run --rm app cat /file /sys/class/net/eth0/mtu`, "built\n1400")
 	// Debian's daemon is older than --default-network-opt.
@@ -82,7 +91,7 @@ func TestDaemonFitsTheNodesKernelAndRoute(t *testing.T) {
 
 func TestDaemonThatIsKilledWhileIdleIsRestarted(t *testing.T) {
 	t.Parallel()
-	c := newDind(t, nil)
+	c := newDind(t)
 	c.awaitListening(1)
 
 	// With no program to restart, the outage lasts until the test ends it.
@@ -101,7 +110,7 @@ func TestDaemonThatIsKilledWhileIdleIsRestarted(t *testing.T) {
 
 func TestDaemonThatHangsWhileIdleIsRestarted(t *testing.T) {
 	t.Parallel()
-	c := newDind(t, nil)
+	c := newDind(t)
 	c.awaitListening(1)
 	c.asRoot("kill -STOP " + daemonPID)
 	c.awaitListening(2)
@@ -112,7 +121,7 @@ func TestDaemonThatIsKilledInAJobIsBackForItsNextStep(t *testing.T) {
 	t.Parallel()
 	asEitherUser(t, nil, func(_ *testing.T, c *container) {
 		c.wantOutput(importImage+`docker run --detach tools sleep 600 >/dev/null
-			sudo kill -KILL `+daemonPID+`
+			sudo sh -c 'kill -KILL `+daemonPID+`'
 			until docker ps >/dev/null 2>&1; do sleep 0.2; done
 			docker run --rm tools sh -c 'echo ran'`, "ran")
 		c.wantOutput("docker run --rm tools sh -c 'echo ran again'", "ran again")
@@ -151,7 +160,7 @@ func TestMyoung34sCommandHasTheDaemon(t *testing.T) {
 	t.Parallel()
 	c := newContainer(t)
 	env := harness.Env{"REPO_URL": sim.Repo.URL(), "ACCESS_TOKEN": sim.PAT, "START_DOCKER_SERVICE": "true", "RUNNER_INIT_DOCKER": ""}
-	c.run(env, "--privileged", "--user=0", dindImage, "sh", "-ec", runContainer)
+	c.run(env, slices.Concat(dindAsRoot, []string{"sh", "-ec", runContainer})...)
 	if code := c.docker("wait", c.id); code != "0" || !strings.Contains(c.log(), "\nran\n") {
 		t.Errorf("the container exited with %s, want 0 after its command has run a container", code)
 	}
@@ -167,7 +176,7 @@ func TestRootlessDockerIsRefused(t *testing.T) {
 
 func TestRestartedContainerIgnoresTheStalePIDFiles(t *testing.T) {
 	t.Parallel()
-	c := newDind(t, nil)
+	c := newDind(t)
 	c.awaitListening(1)
 	// After a restart, low ids belong to other processes.
 	c.asRoot("printf 1 | tee /var/run/docker.pid /var/run/docker/containerd/containerd.pid")
