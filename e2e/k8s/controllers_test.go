@@ -101,14 +101,15 @@ func TestScaleSetPodSucceedsAfterItsJob(t *testing.T) {
 	}
 }
 
-func TestScaleSetPodFailsWithTheCauseWhenItsConfigIsDead(t *testing.T) {
+// Only exit 0 makes ARC replace the config at once.
+func TestScaleSetPodEndsWithTheCauseWhenItsConfigIsDead(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, baseline)
 	jitConfig, runner := c.GitHub.NewJITConfig("runner")
 	c.GitHub.DropRunner(runner.ID)
 	c.createScaleSetPod("values.yaml", jitConfig)
 
-	c.wantTermination(c.awaitFinish("Failed"), 15, "registration_lost", "registration is gone")
+	c.wantTermination(c.awaitFinish("Succeeded"), 0, "registration_lost", "registration is gone")
 }
 
 func TestScaledJobPodWithoutAJobEndsCleanly(t *testing.T) {
@@ -128,7 +129,7 @@ func TestScaledJobPodWithoutAJobEndsCleanly(t *testing.T) {
 func TestOtherImagesManifestsNeedOnlyTheImageChanged(t *testing.T) {
 	t.Parallel()
 	for file, tt := range map[string]struct{ identity, workFolder string }{
-		"legacy-arc.yaml": {"1001 121 123 1001", "/runner/_work/"},
+		"legacy-arc.yaml": {"1001 27 121 123 1001", "/runner/_work/"},
 		"myoung34.yaml":   {"0 0", "/_work/"},
 	} {
 		t.Run(file, func(t *testing.T) {

@@ -5,6 +5,7 @@ package k8s_test
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/runner-init/runner-init/e2e/sim"
 )
@@ -43,10 +44,14 @@ func TestJobIsReportedWithinAShorterDeletion(t *testing.T) {
 	job := c.HoldJob(sim.Job{})
 	runner := c.OnlyRunner()
 
+	asked := time.Now()
 	c.kubectl("exec", name, "--", "runner-init", "stop", "--within", "25s")
 	c.kubectl("delete", "pod", name, "--grace-period=25")
 
-	c.AwaitJob(job, sim.Cancelled)
+	// The preStop and the SIGTERM that follow are the same request, and must not cut the job's 5 s short.
+	if ran := c.AwaitJob(job, sim.Cancelled).Ended.Sub(asked); ran < 5*time.Second {
+		t.Errorf("the job was cancelled after %v, want all but 20 s of the time", ran)
+	}
 	c.poll("the pod's exit", func() bool { return exits.all()[name] != termination{} })
 	c.wantTermination(exits.all()[name], 19, "job_interrupted", "")
 	if removed := c.GitHub.Runner(runner.ID); removed.RemovedBy == "" {
