@@ -88,8 +88,9 @@ func (s *apiServer) open(method, path string, body any) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	} else if response.StatusCode >= http.StatusMultipleChoices {
+		defer func() { _ = response.Body.Close() }()
 		text, _ := io.ReadAll(response.Body)
-		return nil, fmt.Errorf("%s %s: %s (%v)", method, path, text, response.Body.Close())
+		return nil, fmt.Errorf("%s %s: %s", method, path, text)
 	}
 	return response.Body, nil
 }

@@ -253,7 +253,7 @@ func TestUnderARCTheFleetKeepsEveryFailureAndCountsEveryJob(t *testing.T) {
 			failures++
 			s.poll("an Event for "+pod+": "+exit.Message, func() bool {
 				return slices.ContainsFunc(s.fleetEvents(), func(e fleetEvent) bool {
-					return e.InvolvedObject.Name == pod && strings.HasPrefix(e.Message, exit.Message)
+					return e.InvolvedObject.Name == pod && strings.HasPrefix(e.Message, reason+": ")
 				})
 			})
 		}

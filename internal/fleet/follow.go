@@ -58,11 +58,12 @@ func (f *follower) follow(ctx context.Context, address string) {
 		answered := false
 		// Why a connection ended is no news: most end with their container. "runner-fleet check" shows the others.
 		_ = readStatuses(ctx, f.transport, "http://"+address+"/status?follow", func(s health.Status) bool {
-			answered = true
+			if answered = true; s.Exit == nil { // One that is exiting answers again and again until it has cleaned up.
+				pause = firstRetry
+			}
 			return f.reads.Wait(ctx) == nil && f.send(ctx, &s)
 		})
 		if answered {
-			pause = firstRetry
 			f.send(ctx, nil)
 		}
 		select {

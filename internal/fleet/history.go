@@ -56,6 +56,8 @@ type history struct {
 	busy bool
 	// sawJob means that the present connection has shown the open job.
 	sawJob bool
+	// didItsJob means that the last exit was job_completed, after which GitHub removes the runner itself.
+	didItsJob bool
 }
 
 // historyOf takes a pod up where its record ends.
@@ -135,6 +137,8 @@ func (h *history) onTermination(p *pod, t *corev1.ContainerStateTerminated) {
 		return
 	}
 	h.Ended = endOfSecond(t.FinishedAt.Time)
+	// A status tells of an exit before the runner's removal, so only this says how that went.
+	h.Unclean = h.Unclean || !isWritten || e.mayLeaveRegistration()
 	if h.Exit != 0 && h.Exit <= h.Ended {
 		wasFollowed := h.Exit >= momentOf(t.StartedAt.Time)
 		if h.Exit = 0; wasFollowed {
@@ -165,7 +169,7 @@ func (h *history) end(e exit, started, ended time.Time, last moment) {
 		h.Job = last
 		h.report.jobEnded(health.Job{Result: e.jobResult()})
 	}
-	h.Unclean = h.Unclean || e.mayLeaveRegistration()
+	h.Unclean, h.didItsJob = h.Unclean || e.mayLeaveRegistration(), e.reason == jobCompleted
 	url := ""
 	if h.Open == 0 && (e.reason == jobInterrupted || e.reason == killedInJob) {
 		url = webAddress(h.job.URL)
@@ -201,6 +205,6 @@ func (h *history) settle(job health.Job) {
 
 // mayLeaveGhost reports whether a pod that has gone may have left a registration that is the fleet's to remove.
 func (h *history) mayLeaveGhost(p *pod) bool {
-	endIsKnown := h.Exit != 0 || p.runner.State.Running == nil && (h.Ended != 0 || p.finished && !h.Ready)
+	endIsKnown := h.Exit != 0 && h.didItsJob || p.runner.State.Running == nil && (h.Ended != 0 || p.finished && !h.Ready)
 	return h.isRunner && !p.keepsRegistration && (h.Unclean || !endIsKnown)
 }

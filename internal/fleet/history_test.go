@@ -137,6 +137,30 @@ func TestHistoryCountsEachThingOnce(t *testing.T) {
 	}
 }
 
+func TestGhostIsSuspectedUnlessTheEndWasClean(t *testing.T) {
+	const stopped = "stop_requested: the runner was asked to stop"
+	idle, stopping := status(health.Idle, 1), status(health.Stopped, 5, exiting(stopped))
+	for name, tt := range map[string]struct {
+		steps []step
+		want  bool
+	}{
+		"a job":                       {[]step{idle, status(health.Stopped, 5, exiting(completed))}, false},
+		"a stop":                      {[]step{idle, stopping, terminated(0, 6, 0, stopped)}, false},
+		"a stop whose removal failed": {[]step{idle, stopping, terminated(0, 6, 0, stopped+"; the runner may still be registered")}, true},
+		"a kill in the clean-up":      {[]step{idle, stopping, terminated(0, 6, 137, "")}, true},
+		"a stop with no end":          {[]step{idle, stopping}, true},
+		"a kill and then a stop":      {[]step{idle, terminated(0, 2, 137, ""), terminated(3, 6, 0, stopped)}, true},
+	} {
+		h := historyOf(new(pod), new(told))
+		for _, step := range tt.steps {
+			step(h)
+		}
+		if got := h.mayLeaveGhost(new(pod)); got != tt.want {
+			t.Errorf("after %s, a ghost is suspected: %t, want %t", name, got, tt.want)
+		}
+	}
+}
+
 // Containers serve a job each. Statuses are lost and repeated, and leaders change.
 func TestEveryJobAndExitIsCountedOnceWhateverIsMissed(t *testing.T) {
 	seeded.Check(t, 500, func(t *rapid.T) {

@@ -41,8 +41,12 @@ func (c *Client) CheckRegistrationToken(ctx context.Context, token string) error
 	return err
 }
 
-// DeprecationNotice is how long before a version's end a warning is due, and DeprecationEvery how often to ask.
-const DeprecationNotice, DeprecationEvery = 21 * 24 * time.Hour, 24 * time.Hour
+const (
+	// DeprecationNotice is how long before a version's end a warning is due.
+	DeprecationNotice = 21 * 24 * time.Hour
+	// DeprecationEvery is how often to ask.
+	DeprecationEvery = 24 * time.Hour
+)
 
 // Deprecation is when GitHub stops taking a runner version. A date is zero until it is announced.
 type Deprecation struct {
