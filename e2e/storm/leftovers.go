@@ -73,6 +73,8 @@ func (l *life) whyLeft(r sim.Runner) string {
 		return "a rate limit outlasted the time for the removal"
 	case l.ended.Before(giveUpAt):
 		return ""
+	case len(listeners) > 0 && listeners[len(listeners)-1].Ended.After(giveUpAt):
+		return "its listener used up the grace period"
 	case last.Status == http.StatusUnprocessableEntity:
 		return "GitHub counted its dead listener as busy to the end"
 	case slices.ContainsFunc(tries, func(c call) bool { return c.fault != "" && c.Time.After(giveUpAt.Add(-attemptTimeout)) }):

@@ -119,6 +119,10 @@ func (w *weather) onCall(c sim.Call) (sim.Fault, bool) {
 
 func (w *weather) choose(c sim.Call, e *exposure) (fault, sim.Fault) {
 	failures := []sim.Fault{{Hang: true}, sim.Status(http.StatusServiceUnavailable, "Service Unavailable"), {Drop: true}}
+	if sim.To(sim.RenewJob, sim.CompleteJob)(c) {
+		// The real runner gives these as long as a poll, and the stand-in does not scale that down.
+		failures[0] = sim.Fault{Delay: pollTimeout, Drop: true}
+	}
 	ofListener := sim.OfRun(c)
 	deaf := c.Process == e.victim && (e.plan.fate == deafForGood || e.plan.fate == deafSpell && c.Time.Before(e.struck.Add(spell)))
 
