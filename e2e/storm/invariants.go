@@ -137,8 +137,8 @@ func checkRateLimits(v *verdict, l *life) {
 		switch early := callsWithin(refusal); {
 		case len(early) == 0:
 			v.cases++
-		case l.wasStopped() && refusal.Time.Sub(l.stopped).Abs() < l.slack()/6:
-			v.apart["a stop hung up on the refusal"]++
+		case l.mayHaveHungUpOn(refusal):
+			v.apart["a stop or a time-out hung up on the refusal"]++
 		default:
 			v.expect(false, l, "%s was called %v too early", early[0].Endpoint, refusal.QuietUntil.Sub(early[0].Time).Round(time.Millisecond))
 		}
@@ -146,12 +146,19 @@ func checkRateLimits(v *verdict, l *life) {
 	if l.previous == nil || !slices.ContainsFunc(l.previous.refusals(), func(c call) bool { return c.QuietUntil.After(l.started) }) {
 		return
 	}
-	early := slices.ContainsFunc(l.previous.refusals(), func(c call) bool { return len(callsWithin(c)) > 0 })
+	early := slices.ContainsFunc(l.previous.refusals(), func(c call) bool { return len(callsWithin(c)) > 0 && !l.previous.mayHaveHungUpOn(c) })
 	if early && !l.onVolume {
 		v.apart["the restart lost the home that was told"]++
 	} else {
 		v.expect(!early, l, "it called inside the rate limit that %s had met", l.previous.name)
 	}
+}
+
+// mayHaveHungUpOn reports whether a refusal came just as the supervisor had reason to give its call up.
+func (l *life) mayHaveHungUpOn(refusal call) bool {
+	near := func(at time.Time) bool { return refusal.Time.Sub(at).Abs() < l.slack()/6 }
+	timedOut := strings.Contains(l.output, "timed out with no answer") && !strings.Contains(l.output, refusal.RequestID)
+	return timedOut || l.wasStopped() && (near(l.stopped) || near(l.stopped.Add(deregisterLimit)))
 }
 
 // refusals returns the rate limits that were answered at once, and so can be taken as heard.

@@ -3,6 +3,7 @@
 package main
 
 import (
+	"net/http"
 	"regexp"
 	"slices"
 	"strings"
@@ -39,6 +40,8 @@ func (l *life) whyUnfinished(job sim.JobRecord) string {
 		return "GitHub took it back"
 	case l.wasHurt(job.Listener), l.met(workerKilled) && l.struck.After(job.Started) && l.struck.Before(job.Ended.Add(l.slack())):
 		return "the storm ended its worker, listener or runner"
+	case len(l.repeatedAcquisitions(job)) > 0:
+		return "the listener never got the answer that granted it"
 	case job.Report == nil && l.couldNotReach(job):
 		return "the runner gave up on reaching GitHub"
 	case len(signals) > 0 && (l.met(stubborn) || l.handedOver(job).After(signals[0].Time.Add(-lastLook-l.lag))):
@@ -63,6 +66,26 @@ func (l *life) handedOver(job sim.JobRecord) (at time.Time) {
 	return at
 }
 
+// repeatedAcquisitions returns the calls in which a listener went on asking for a job that it had been granted.
+func (l *life) repeatedAcquisitions(job sim.JobRecord) (calls []call) {
+	for _, c := range filter(l.calls, func(c call) bool { return c.Process == job.Listener && c.Time.After(job.Started) }) {
+		if c.Endpoint == sim.RenewJob {
+			break
+		} else if c.Endpoint == sim.AcquireJob {
+			calls = append(calls, c)
+		}
+	}
+	return calls
+}
+
+// answersFor reports whether a job is one that the supervisor has to account for. It is not if
+// GitHub took it back, or lost the answer that granted it and then acted as if it were another's.
+func (l *life) answersFor(job sim.JobRecord) bool {
+	repeats := l.repeatedAcquisitions(job)
+	misled := len(repeats) > 0 && (repeats[len(repeats)-1].Status == http.StatusConflict || slices.ContainsFunc(l.heard, repeats[0].Time.Before))
+	return job.Mishap == wire.NoMishap && !misled
+}
+
 // faultedCalls returns the renewals and reports of a job that the storm interfered with.
 func (l *life) faultedCalls(job sim.JobRecord) []call {
 	return filter(l.calls, func(c call) bool {
@@ -84,7 +107,7 @@ func (l *life) couldNotReach(job sim.JobRecord) bool {
 // checkReports holds that GitHub hears of a job's end wherever the bare listener would have told it.
 func checkReports(v *verdict, l *life) {
 	for _, job := range l.jobs {
-		if cause := l.whyUnfinished(job); job.Mishap == wire.NoMishap && !l.wasHurt(job.Listener) && !l.couldNotReach(job) && cause != arrivedTooLate {
+		if cause := l.whyUnfinished(job); job.Mishap == wire.NoMishap && len(l.repeatedAcquisitions(job)) == 0 && !l.wasHurt(job.Listener) && !l.couldNotReach(job) && cause != arrivedTooLate {
 			v.expect(job.Report != nil, l, "job %d was never reported to GitHub", job.ID)
 		}
 	}
@@ -94,7 +117,7 @@ var jobEnded = regexp.MustCompile(`\] .*job ended:.* result=(\w+)`)
 
 // checkAdmissions holds that a supervisor owns up to every job that did not succeed.
 func checkAdmissions(v *verdict, l *life) {
-	unfinished := filter(l.jobs, func(job sim.JobRecord) bool { return job.State != sim.Succeeded && job.Mishap == wire.NoMishap })
+	unfinished := filter(l.jobs, func(job sim.JobRecord) bool { return job.State != sim.Succeeded && l.answersFor(job) })
 	admitted := 0
 	for _, match := range jobEnded.FindAllStringSubmatch(l.output, -1) {
 		if !strings.EqualFold(match[1], string(sim.Succeeded)) {
@@ -116,7 +139,7 @@ func (l *life) lostAtTheEnd() []sim.JobRecord {
 		signals := l.process(job.Listener).Signals
 		cutShort := job.State != sim.Succeeded && len(signals) > 0 && signals[0].Time.Before(job.Ended)
 		atTheStop := l.wasStopped() && l.process(job.Listener).Ended.After(l.stopped) && (job.Ended.IsZero() || job.Ended.After(l.stopped)) && !l.gaveUpBeforeTheStop(job)
-		return job.Mishap == wire.NoMishap && (job.Report == nil || cutShort) && (l.kind.servesOneJob() || atTheStop)
+		return l.answersFor(job) && (job.Report == nil || cutShort) && (l.kind.servesOneJob() || atTheStop)
 	})
 }
 

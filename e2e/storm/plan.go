@@ -31,12 +31,13 @@ const (
 
 // The limits that the manual gives.
 const (
-	jobShare       = gracePeriod - 20*time.Second
-	exitReserve    = 2500 * time.Millisecond // the end of the grace period, in which nothing is removed any more
-	removalLimit   = 30 * time.Second        // how long a removal is retried
-	removalPause   = 3 * time.Second         // the longest pause between its tries
-	terminateLimit = 5 * time.Second         // what a listener without a job gets after SIGTERM
-	restartPause   = time.Second << (maxRestarts - 1)
+	jobShare        = gracePeriod - 20*time.Second
+	exitReserve     = 2500 * time.Millisecond // the end of the grace period, in which nothing is removed any more
+	removalLimit    = 30 * time.Second        // how long a removal is retried
+	deregisterLimit = 5 * time.Second         // how long an idle listener stays up for the first try
+	removalPause    = 3 * time.Second         // the longest pause between its tries
+	terminateLimit  = 5 * time.Second         // what a listener without a job gets after SIGTERM
+	restartPause    = time.Second << (maxRestarts - 1)
 	// outagePatience is in offline timeouts, with the most jitter.
 	outagePatience = 12 * 1.2
 )

@@ -14,6 +14,9 @@ type listenerLog struct {
 	// signs is what the entries of the present read show.
 	signs   lifecycle.Logged
 	message message
+	// acquireUnanswered means that GitHub may have granted a job without the listener
+	// hearing of it. It holds until GitHub has answered about a job, or a poll.
+	acquireUnanswered bool
 	// shuttingDown means that it has heard a signal. It still logs the start of a request, but sends none.
 	shuttingDown bool
 	// nextID is the id of a job that is acquired, and waits for the one before it.
@@ -64,9 +67,10 @@ func (o *observer) onListenerEntry(entry logEntry) {
 	case begins("Caught exception from acquiring job message") && log.message == messageInHand:
 		log.message = noMessage
 	case begins("Skipping message Job"), begins("Acknowledge returned job-not-found"):
-		log.message = noMessage
+		log.message, log.acquireUnanswered = noMessage, false
 		o.emit(lifecycle.JobSkipped{})
 	case jobReceived.MatchString(text):
+		log.acquireUnanswered = false
 		log.message, log.nextID, log.tellsOfJobs = noMessage, jobReceived.FindStringSubmatch(text)[1], true
 	case o.job != nil && o.job.id != "":
 		o.onJobEntry(text)
@@ -133,10 +137,15 @@ func (l *listenerLog) onRequest(text string) {
 	request, status, _ := strings.Cut(text, " with status code ")
 	toBroker := strings.Contains(request, "/message?")
 	isPoll, isAcquire := toBroker || strings.Contains(request, "/messages?"), strings.Contains(request, "/acquirejob")
-	switch verb, _, _ := strings.Cut(request, " request to "); {
+	verb, _, _ := strings.Cut(request, " request to ")
+	if l.message == acquiring && strings.HasPrefix(verb, "Started") && (isPoll || isAcquire) {
+		l.acquireUnanswered = true
+	}
+	switch {
 	case verb == "Started GET" && isPoll:
 		l.signs.Polled, l.message = true, noMessage
 	case verb == "Finished GET" && isPoll && strings.HasPrefix(status, "2"):
+		l.acquireUnanswered = false
 		empty := !strings.HasPrefix(status, "200")
 		// A legacy poll's message may only point to the broker, which can be down.
 		l.signs.Polled, l.signs.Answered = true, l.signs.Answered || empty || toBroker

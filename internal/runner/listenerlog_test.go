@@ -169,6 +169,21 @@ func TestExitWhileAcquiringCountsAsALostJob(t *testing.T) {
 	r.want(acquired(""), finished(""))
 }
 
+func TestUnansweredAcquisitionIsInDoubtUntilAPollIsAnswered(t *testing.T) {
+	const poll = " GET request to https://b/message?sessionId=1"
+	for answered, wantLost := range map[string]bool{"503": true, "202": false} {
+		r := newRig(t)
+		r.logs(r.listenerLog,
+			"GitHubActionsService] Started POST request to https://r/acquirejob",
+			"Runner] Caught exception from acquiring job message: System.TimeoutException",
+			"GitHubActionsService] Started"+poll,
+			"GitHubActionsService] Finished"+poll+" with status code "+answered)
+		if r.pass(0); r.log.acquireUnanswered != wantLost {
+			t.Errorf("after a poll that got %s, the job is in doubt: %t", answered, !wantLost)
+		}
+	}
+}
+
 func TestCancellationHasItsTimeoutInAnyLocale(t *testing.T) {
 	for minutes, want := range map[string]time.Duration{"1": time.Minute, "0,5": 30 * time.Second, "soon": 5 * time.Minute} {
 		r := newRig(t)

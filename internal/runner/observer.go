@@ -271,7 +271,7 @@ func (o *observer) onExit(kind lifecycle.ExitKind) {
 	default:
 		o.finishJob()
 	}
-	if o.log.message == acquiring || o.log.nextID != "" {
+	if o.log.message == acquiring || o.log.acquireUnanswered || o.log.nextID != "" {
 		o.openJob(new(job))
 		o.finishJob()
 	}
