@@ -148,12 +148,17 @@ func (l *loop) release(fate lifecycle.Fate) {
 
 // cleanUp removes the registration. It outwaits a refusal as busy: the listener has gone, so no job is left to spare.
 func (l *loop) cleanUp(ctx context.Context, a lifecycle.CleanUp) lifecycle.CleanedUp {
-	ctx, cancel := context.WithTimeout(ctx, a.Limit)
+	ctx, cancel := context.WithTimeout(ctx, a.BusyLimit)
 	defer cancel()
+	remove := func() *registration.Error {
+		ctx, cancel := context.WithTimeout(ctx, a.Limit)
+		defer cancel()
+		return detailOf(l.registrar.Remove(ctx))
+	}
 	l.release(a.Registration)
-	failure := detailOf(l.registrar.Remove(ctx))
+	failure := remove()
 	for pause := 250 * time.Millisecond; failure.Kind == registration.Busy && sleep(ctx, pause); pause = min(2*pause, 5*time.Second) {
-		failure = detailOf(l.registrar.Remove(ctx))
+		failure = remove()
 	}
 	switch {
 	case a.Registration == lifecycle.RemoveSpent && failure.Kind == registration.Rejected && failure.Status == http.StatusNotFound:

@@ -120,7 +120,7 @@ func (m *Machine) afterExit(e ListenerExited, failure *Outcome) {
 		m.finish(completion(*m.history.lastJob))
 	case e.Kind == ExitToUpdate && (kind == noFault || kind == jobDone):
 		m.begin(installing, installLimit, AwaitUpdate{From: m.history.version})
-	case kind == jobDone, kind == needMissing, kind == messageUnread:
+	case kind == jobDone, kind == needMissing, kind == killedInPause:
 		m.resume()
 	case kind == deprecated || e.Kind == ExitDeprecated:
 		m.afterRefusal(cmp.Or(l.fault.text, e.Text))

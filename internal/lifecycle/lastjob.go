@@ -53,14 +53,11 @@ func (m *Machine) endPause(e WorkerExited) {
 	// After SIGTERM, the listener has a moment in which it could still acquire a
 	// job. SIGKILL leaves its session, which is in the way of the next listener.
 	m.blameMissingNeed()
-	switch {
-	case e.MessageUnread:
-		m.note("a message waits for the listener, so it is killed; any job in it goes back to the queue")
-		m.listener.fault.kind = messageUnread
+	if e.MessageUnread || m.stop.isAsked() && m.policy.Deregister && m.policy.CanRemove {
+		m.note("killing the listener, so that it takes no further job; one that it was handed goes back to the queue")
+		m.listener.fault.kind = killedInPause
 		m.kill()
-	case m.stop.isAsked() && m.policy.Deregister && m.policy.CanRemove:
-		m.kill()
-	default:
+	} else {
 		m.terminate()
 	}
 }

@@ -52,7 +52,7 @@ const (
 	frozen
 	stalled
 	needMissing
-	messageUnread
+	killedInPause
 	// unregistered means that there are no valid files to start one with.
 	unregistered
 )

@@ -79,7 +79,7 @@ const adviceNothing = "Nothing needs doing"
 const (
 	// removalLimit is how long a removal is retried at the exit.
 	removalLimit = 30 * time.Second
-	// requeueLimit replaces it when a message was left unread: GitHub calls the runner busy until that job is back in the queue, after 60 s.
+	// requeueLimit is for a listener that was killed with its poll open. GitHub calls it busy until a job that it was handed is back in the queue, after 60 s.
 	requeueLimit = 90 * time.Second
 )
 
@@ -97,14 +97,14 @@ func (m *Machine) finish(outcome *Outcome) {
 	}
 	limit := removalLimit
 	if m.stop.isAsked() {
-		if m.listener.fault.kind == messageUnread {
+		if m.listener.fault.kind == killedInPause {
 			limit = requeueLimit
 		}
 		// The post-stop hooks keep up to a third of the time. The rest of the margin is for the removal's own error.
 		left := m.stop.endRemovalAt().Sub(m.now)
 		limit = min(limit, (left-min(left/3, m.policy.PostStopLimit))*9/10)
 	}
-	m.begin(cleaningUp, limit+time.Second, CleanUp{Registration: m.fate(), Limit: limit})
+	m.begin(cleaningUp, limit+time.Second, CleanUp{Registration: m.fate(), Limit: min(limit, removalLimit), BusyLimit: limit})
 }
 
 func (m *Machine) fate() Fate {

@@ -112,6 +112,11 @@ func TestPausedListenerWhoseSessionIsNotNeededIsKilled(t *testing.T) {
 	s := works(t, grace(time.Hour))
 	s.send(StopAsked{}, StepsEnded{}, WorkerExited{Reported: true})
 	s.wantSignals(WatchClosely, PauseListener, KillListener)
+	s.send(JobFinished{WorkerResult: health.Succeeded})
+	s.exits(ExitCrashed)
+	if got := last[CleanUp](s); got.Limit != 30*time.Second || got.BusyLimit <= time.Minute {
+		t.Errorf("got %+v, want a refusal as busy to be outwaited until a job is back in the queue", got)
+	}
 }
 
 func TestPauseEndsThoughTheWorkerDoesNot(t *testing.T) {
