@@ -14,5 +14,5 @@ conformance: build ## Compare runner-init with run.sh around the runner in RUNNE
 	$(conformance_test) -parallel $(or $(PARALLEL),8) -run '$(if $(ROWS),TestConformance/^($(ROWS))$$,TestConformance|TestWording)'
 
 stops: build ## Stop 1,000 runners at random moments, or 100 of RUNNER_DIST (SEED and STOPS change it)
-	$(conformance_test) -parallel $(or $(PARALLEL),$(if $(RUNNER_DIST),2,12)) -run TestRandomStops \
+	$(conformance_test) -parallel $(or $(PARALLEL),$(if $(RUNNER_DIST),8,32)) -run TestRandomStops \
 		-stops $(or $(STOPS),$(if $(RUNNER_DIST),100,1000)) -seed $(or $(SEED),1)

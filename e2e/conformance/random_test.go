@@ -40,6 +40,7 @@ type tally struct {
 	admitted int // a job was lost, and the exit said so
 	hidden   int // a job was lost, and the exit did not say so
 	cautious int // the exit reported a job as lost that was handed over, but never acquired
+	ghosts   int // a runner with credentials stayed registered
 }
 
 // A job is lost here if it was acquired and did not succeed, since each stop has time to spare.
@@ -59,6 +60,9 @@ func TestRandomStops(t *testing.T) {
 			defer total.mu.Unlock()
 			total.stops++
 			total.acquired += len(out.jobs)
+			if out.registered && tr.way != viaJIT && tr.way != viaFiles {
+				total.ghosts++
+			}
 			switch interrupted := out.exit == harness.JobInterrupted; {
 			case lossy && interrupted:
 				total.admitted++
@@ -76,8 +80,8 @@ func TestRandomStops(t *testing.T) {
 		})
 	}
 	t.Cleanup(func() {
-		fmt.Printf("%d stops with seed %d, %d jobs acquired: %d lost a job and said so, %d hid a lost job, %d reported a loss in doubt\n",
-			total.stops, *seed, total.acquired, total.admitted, total.hidden, total.cautious)
+		fmt.Printf("%d stops with seed %d, %d jobs acquired: %d lost a job and said so, %d hid a lost job, %d reported a loss in doubt, %d left a ghost\n",
+			total.stops, *seed, total.acquired, total.admitted, total.hidden, total.cautious, total.ghosts)
 		// A run of under 100 stops cannot measure a share of 1%.
 		if total.stops >= 100 && (total.admitted+total.hidden)*100 >= total.stops {
 			t.Error("1% or more of the stops lost a job")

@@ -63,7 +63,7 @@ func patience() time.Duration { return scaled(3*time.Minute, harness.Patience) }
 func newTrial(t *testing.T, s scenario, stock bool) *trial {
 	t.Helper()
 	options := sim.Options{Flow: s.flow, Eager: true, Timing: sim.Timing{
-		PollHold: scaled(5*time.Second, 200*time.Millisecond), PollTimeout: harness.Patience, Pickup: time.Minute,
+		PollHold: scaled(5*time.Second, 200*time.Millisecond), PollTimeout: harness.Patience, Pickup: scaled(time.Minute, 8*time.Second),
 	}}
 	if s.tune != nil {
 		s.tune(&options)
