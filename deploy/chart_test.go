@@ -112,7 +112,7 @@ func TestChartRunsDockerAsANativeSidecar(t *testing.T) {
 func TestChartGivesDockerItsMTUAndArguments(t *testing.T) {
 	base := renderPod(t, "docker.enabled=true").InitContainers[0].Args
 	got := renderPod(t, "docker.enabled=true,docker.mtu=1400,docker.args={--bip=192.168.200.1/24}").InitContainers[0].Args
-	want := append(base, "--mtu=1400", "--default-network-opt=bridge=com.docker.network.driver.mtu=1400", "--bip=192.168.200.1/24")
+	want := slices.Concat(base, []string{"--mtu=1400", "--default-network-opt=bridge=com.docker.network.driver.mtu=1400", "--bip=192.168.200.1/24"})
 	if !slices.Equal(got, want) {
 		t.Errorf("the arguments are %q, want %q", got, want)
 	}

@@ -16,6 +16,10 @@ template:
           # At a memory limit, fail the step with a reason instead of losing the whole runner.
           - name: RUNNER_INIT_MEMORY_GUARD
             value: kill
+        # The kernel drops a SIGTERM that reaches a container in its first moments.
+        lifecycle:
+          preStop:
+            exec: { command: [runner-init, stop] }
         readinessProbe:
           httpGet: { path: /readyz, port: 9477 }
           periodSeconds: 5

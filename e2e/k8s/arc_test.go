@@ -28,7 +28,7 @@ var (
 	}
 	ourValues = []string{
 		"--values=../../deploy/arc/values.yaml", "--set=template.spec.containers[0].image=" + realImage,
-		`--set-json=template.spec.containers[0].env[1]={"name": "RUNNER_INIT_OFFLINE_TIMEOUT", "value": "` + offlineTimeout.String() + `"}`,
+		"--set=template.spec.containers[0].envFrom[0].configMapRef.name=timeouts",
 	}
 )
 

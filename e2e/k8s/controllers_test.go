@@ -56,11 +56,11 @@ func (c *cluster) createPod(spec json.RawMessage, env harness.Env, patches ...st
 	c.run(manifest, "kubectl", "create", "--filename=-")
 }
 
-func (c *cluster) awaitFinish(phase string) termination {
+func (c *cluster) awaitSuccess() termination {
 	c.t.Helper()
 	p := c.awaitPod("finish", pod.finished)
-	if p.Status.Phase != phase {
-		c.t.Errorf("the pod's phase is %s, want %s", p.Status.Phase, phase)
+	if p.Status.Phase != "Succeeded" {
+		c.t.Errorf("the pod's phase is %s, want Succeeded", p.Status.Phase)
 	}
 	return p.runner().State.Terminated
 }
@@ -95,7 +95,7 @@ func TestScaleSetPodSucceedsAfterItsJob(t *testing.T) {
 
 			c.awaitReadyPod()
 			c.shell("true")
-			c.wantTermination(c.awaitFinish("Succeeded"), 0, "job_completed", "")
+			c.wantTermination(c.awaitSuccess(), 0, "job_completed", "")
 			c.WantNoRunners()
 		})
 	}
@@ -109,7 +109,7 @@ func TestScaleSetPodEndsWithTheCauseWhenItsConfigIsDead(t *testing.T) {
 	c.GitHub.DropRunner(runner.ID)
 	c.createScaleSetPod("values.yaml", jitConfig)
 
-	c.wantTermination(c.awaitFinish("Succeeded"), 0, "registration_lost", "registration is gone")
+	c.wantTermination(c.awaitSuccess(), 0, "registration_lost", "registration is gone")
 }
 
 func TestScaledJobPodWithoutAJobEndsCleanly(t *testing.T) {
@@ -119,7 +119,7 @@ func TestScaledJobPodWithoutAJobEndsCleanly(t *testing.T) {
 	spec := c.podSpec("../../deploy/keda/scaledjob.yaml", "spec", "jobTargetRef", "template", "spec")
 	c.createPod(spec, harness.Env{"RUNNER_INIT_IDLE_TIMEOUT": "3s"})
 
-	c.wantTermination(c.awaitFinish("Succeeded"), 0, "idle_timeout", "")
+	c.wantTermination(c.awaitSuccess(), 0, "idle_timeout", "")
 	if runners := c.GitHub.AllRunners(); len(runners) != 1 || !runners[0].Ephemeral {
 		t.Errorf("runners = %+v, want one that is ephemeral", runners)
 	}
@@ -142,7 +142,7 @@ func TestOtherImagesManifestsNeedOnlyTheImageChanged(t *testing.T) {
 			if identity != tt.identity || !strings.HasPrefix(folder, tt.workFolder) {
 				t.Errorf("the job had the uid and groups %q in %s, want %q under %s", identity, folder, tt.identity, tt.workFolder)
 			}
-			c.wantTermination(c.awaitFinish("Succeeded"), 0, "job_completed", "")
+			c.wantTermination(c.awaitSuccess(), 0, "job_completed", "")
 		})
 	}
 }

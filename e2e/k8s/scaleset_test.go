@@ -45,6 +45,7 @@ func newScaleSet(t *testing.T, flags ...string) *scaleSet {
 	// ARC replaces a runner when its listener's poll ends, so a long hold would blur the times.
 	c := newClusterWith(t, baseline, sim.Options{Eager: true, JITNoUpdate: true, Timing: sim.Timing{PollHold: 500 * time.Millisecond}})
 	c.createSecret(map[string]string{"github_token": sim.PAT})
+	c.kubectl("create", "configmap", "timeouts", "--from-literal=RUNNER_INIT_OFFLINE_TIMEOUT="+offlineTimeout.String())
 	c.run(nil, "helm", append([]string{
 		"install", "runners", arcChart("gha-runner-scale-set"),
 		"--set=githubConfigSecret=github,githubConfigUrl=" + c.GitHub.APIURL() + "/acme/app",
