@@ -209,6 +209,23 @@ func TestFailureThatWeCausedIsNotTheJobsOwn(t *testing.T) {
 	r.want(acquired("a"), workerStarted, finished(""))
 }
 
+func TestResultThatGitHubNeverGotDoesNotCount(t *testing.T) {
+	for status, want := range map[string]health.Result{"503": "", "204": health.Succeeded} {
+		r := newRig(t)
+		r.logsStart("id-1", "a")
+		r.workerStarts()
+		r.pass(0)
+		r.logs(r.workerLog,
+			"JobRunner] Job result after all job steps finish: Succeeded",
+			"JobRunner] Catch exception while attempting to complete job id-1, job request 1.",
+			"GitHubActionsService] Finished POST request to https://r/completejob with status code "+status)
+		r.workerExits()
+		r.logsEnd("id-1", "a", "Canceled")
+		r.pass(0)
+		r.want(acquired("a"), workerStarted, lifecycle.JobFinished{WorkerResult: want, ListenerResult: health.Canceled})
+	}
+}
+
 func TestOnlyAWorkerThatDiedIsSweptUpAfter(t *testing.T) {
 	for lastEntry, want := range map[string]int{"JobRunner] Job result after all job steps finish: Failed": 0, "StepsRunner] Starting the step.": 1} {
 		r := newRig(t)

@@ -209,7 +209,8 @@ func (o *observer) finishJob() {
 	o.describeEndedJob(record)
 	o.workers.forget(record)
 	finished := lifecycle.JobFinished{ListenerResult: j.result}
-	if j.worker == nil || !j.worker.Alive() { // One that still runs may never get to report.
+	// A result counts only if GitHub has it. A worker that still runs may never get to report.
+	if !record.reportFailed && (j.worker == nil || !j.worker.Alive()) {
 		finished.WorkerResult = record.result
 	}
 	if j.unreported || j.stepsKilled && record.result != health.Succeeded {

@@ -25,6 +25,8 @@ type workerRecord struct {
 	stepsEnded bool
 	// cleanedUp means that it has killed what the job left running, and reported that GitHub has the result.
 	cleanedUp, reported bool
+	// reportFailed means that its latest try to tell GitHub the result failed.
+	reportFailed bool
 	// result is the one that the job came to by itself.
 	result health.Result
 
@@ -55,7 +57,11 @@ func (w *workerLog) onEntry(entry logEntry) {
 	case entry.text == "Finalize job.", strings.HasPrefix(entry.text, "Raising job completed"):
 		record.stepsEnded = true
 	case entry.text == "Job completed.":
-		record.reported = true
+		record.reported, record.reportFailed = true, false
+	case strings.HasPrefix(entry.text, "Catch exception while attempting to complete job"):
+		record.reportFailed = true
+	case strings.HasPrefix(entry.text, "Finished POST") && strings.Contains(entry.text, "/completejob with status code 2"):
+		record.reportFailed = false // A worker that was told to cancel logs no "Job completed."
 	case strings.HasPrefix(entry.text, "Job result after all job steps finish: "):
 		record.cleanedUp = true
 		// A job that succeeded did so whatever came after its last step.
