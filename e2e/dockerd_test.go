@@ -323,7 +323,7 @@ func TestDaemonThatHangsInAJobIsRestartedOnlyAfterIt(t *testing.T) {
 	d := newDockerd(t)
 	s := d.startIdle(withOwnDocker)
 	// The last step outlasts the next ping and its time-out.
-	job := d.GitHub.Queue(sim.Steps(sim.Hold(), sim.Sleep(16*time.Second)))
+	job := d.GitHub.Queue(sim.Steps(sim.Hold(), sim.Sleep(21*time.Second)))
 	d.Await("the job to start", func() bool { return d.GitHub.Job(job).Holding })
 	d.signal(syscall.SIGSTOP)
 	finishJob(d.Rig, job)

@@ -1,6 +1,7 @@
 package docker
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -32,9 +33,8 @@ type containerID string
 type client struct {
 	network, address string
 
-	env       proc.Environ
-	user      *proc.User
-	transport *http.Transport
+	env  proc.Environ
+	user *proc.User
 }
 
 func newClient(env proc.Environ, user *proc.User) client {
@@ -44,32 +44,30 @@ func newClient(env proc.Environ, user *proc.User) client {
 	if c.network, c.address, hasScheme = strings.Cut(host, "://"); !hasScheme {
 		c.network, c.address = "tcp", host
 	}
-	// A connection that is kept would hide a socket that a job has removed.
-	c.transport = &http.Transport{DisableKeepAlives: true, DialContext: c.dial}
 	return c
 }
 
 func (c client) String() string { return c.network + "://" + c.address }
 
-func (c client) dial(ctx context.Context, _, _ string) (conn net.Conn, err error) {
-	err = c.user.Try(func() error {
+// call returns the body of a successful answer. Each call has a connection of its own,
+// since one that is kept would hide a socket that a job has removed. An
+// http.Transport would add three goroutines to every ping, and so to the idle CPU.
+func (c client) call(ctx context.Context, method, path string) ([]byte, error) {
+	var conn net.Conn
+	if err := c.user.Try(func() (err error) {
 		conn, err = new(net.Dialer).DialContext(ctx, c.network, c.address)
 		return err
-	})
-	return conn, err
-}
-
-// call returns the body of a successful answer.
-func (c client) call(ctx context.Context, method, path string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://docker"+path, nil)
-	if err != nil {
+	}); err != nil {
 		return nil, err
 	}
-	response, err := c.transport.RoundTrip(request)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("%s does not answer", c)
-	} else if err != nil {
-		return nil, err
+	defer func() { _ = conn.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+
+	// If the request cannot be written, no answer can be read either.
+	_, _ = fmt.Fprintf(conn, "%s %s HTTP/1.1\r\nHost: docker\r\nConnection: close\r\n\r\n", method, path)
+	response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+	if err != nil {
+		return nil, fmt.Errorf("%s does not answer: %w", c, cmp.Or(ctx.Err(), err))
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))

@@ -9,7 +9,8 @@ import (
 
 const (
 	// pingInterval is how long a daemon that is not our child can be gone unnoticed.
-	pingInterval = 10 * time.Second
+	// Each ping wakes an idle supervisor, so more would break its budget of CPU.
+	pingInterval = 15 * time.Second
 	// hangLimit is how long our daemon may stay silent after a failed ping, outside a job, before it is killed.
 	hangLimit = 10 * time.Second
 
