@@ -46,12 +46,14 @@ func TestARCValuesSetTheGracePeriodInBothPlaces(t *testing.T) {
 }
 
 func TestScaledJobSetsTheGracePeriodInBothPlaces(t *testing.T) {
-	job := decodeFile[struct {
-		Spec struct {
-			JobTargetRef struct{ Template podTemplate }
-		}
-	}](t, "keda/scaledjob.yaml")
-	checkPodGracePeriod(t, job.Spec.JobTargetRef.Template.Spec)
+	for _, file := range []string{"keda/scaledjob.yaml", "keda/scaledjob-fleet.yaml"} {
+		job := decodeFile[struct {
+			Spec struct {
+				JobTargetRef struct{ Template podTemplate }
+			}
+		}](t, file)
+		checkPodGracePeriod(t, job.Spec.JobTargetRef.Template.Spec)
+	}
 }
 
 func TestComposeFileSetsTheGracePeriodInBothPlaces(t *testing.T) {

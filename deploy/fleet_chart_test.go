@@ -13,7 +13,7 @@ import (
 	"testing"
 )
 
-const allOfTheFleet = "url=https://github.com/acme,credentials.existingSecret=github,api.enabled=true,podMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true"
+const allOfTheFleet = "url=https://github.com/acme,credentials.existingSecret=github,broker.enabled=true,podMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true"
 
 func fleetHelm(t *testing.T, subcommand, values string, flags ...string) (string, error) {
 	t.Helper()
@@ -42,6 +42,7 @@ func TestFleetChartPassesLint(t *testing.T) {
 func TestFleetChartRefusesBadValues(t *testing.T) {
 	for values, want := range map[string]string{
 		"image=":                                      "image",
+		"broker.enabled=true":                         "the broker needs url",
 		"acr=true":                                    "acr",
 		"url=https://github.com/acme":                 "go together",
 		"credentials.existingSecret=github":           "go together",
@@ -109,7 +110,7 @@ func TestChartLeavesReplicasToAnAutoscaler(t *testing.T) {
 
 func TestChartPassesPodValuesOn(t *testing.T) {
 	const values = "priorityClassName=low,runtimeClassName=kata,topologySpreadConstraints[0].topologyKey=zone,installerImage=binary," +
-		"initContainers[0].name=warm,envFrom[0].configMapRef.name=more,lifecycle.postStart.exec.command={hello},keda=null,fleet=null"
+		"initContainers[0].name=warm,envFrom[0].configMapRef.name=more,lifecycle.postStart.exec.command={hello},keda=null,fleet=null,securityContext=null"
 	pod := render[struct {
 		Spec struct {
 			Template struct{ Spec json.RawMessage }
@@ -147,6 +148,24 @@ func TestChartMakesKEDAsTriggerFromTheURL(t *testing.T) {
 		}](t, "scaledobject.yaml", "keda.enabled=true,"+values).Spec.Triggers
 		if !slices.ContainsFunc(triggers, func(got struct{ Metadata map[string]string }) bool { return maps.Equal(got.Metadata, want) }) {
 			t.Errorf("with %q, the triggers are %v, want %v", values, triggers, want)
+		}
+	}
+}
+
+func TestChartGivesBrokeredPodsNoSecret(t *testing.T) {
+	const brokered = "credentials.type=fleet,credentials.existingSecret=,url="
+	output, err := helm(t, "template", brokered)
+	if err != nil || strings.Contains(strings.ToLower(output), "secret") {
+		t.Errorf("got error %v, or a Secret:\n%s", err, output)
+	}
+	for _, want := range []string{"serviceAccountName: brokered-runner", "automountServiceAccountToken: false", "audience: runner-fleet", "RUNNER_INIT_FLEET_TOKEN_FILE"} {
+		if !strings.Contains(output, want) {
+			t.Errorf("the pod lacks %q:\n%s", want, output)
+		}
+	}
+	for values, want := range map[string]string{"jobsPerContainer=0": "must be 1", "keda.enabled=true": "keda.triggers"} {
+		if output, err := helm(t, "template", brokered+","+values); err == nil || !strings.Contains(output, want) {
+			t.Errorf("with %q, got error %v and\n%s\nwant a refusal that says %q", values, err, output, want)
 		}
 	}
 }

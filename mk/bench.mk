@@ -1,4 +1,4 @@
-.PHONY: bench storm storm-ci
+.PHONY: bench storm storm-broker storm-ci
 
 bench: build ## Measure the release build against its budgets (FIGURES='start|exit' picks some)
 	PATH="$$PATH:$${XDG_CACHE_HOME:-$$HOME/.cache}/runner-init/k8s-node/env/bin" \
@@ -8,6 +8,9 @@ storm = CGO_ENABLED=0 go run -trimpath ./e2e/storm -binary bin/runner-init
 
 storm: build ## Put 1,000 runner lives through faults (SEED, LIVES and RUNNERS change it)
 	$(storm) $(if $(SEED),-seed $(SEED)) $(if $(LIVES),-lives $(LIVES)) $(if $(RUNNERS),-runners $(RUNNERS))
+
+storm-broker: build build-fleet ## The same with 300 lives, and one pod in seven brokered by runner-fleet
+	$(storm) -fleet bin/runner-fleet -seed $(or $(SEED),1) -lives $(or $(LIVES),300) -runners $(or $(RUNNERS),70)
 
 storm-ci: build ## Put 50 runners through a minute of faults, with a fixed seed
 	$(storm) -seed 1 -lives 150 -runners 50 -paced

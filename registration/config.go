@@ -124,7 +124,7 @@ func invalid(input Input, problem error) error {
 
 func (c Config) faults() []error {
 	credentials := c.Credentials
-	makesRunner := credentials.can.Remove // Those that can remove a runner also make it.
+	makesRunner := credentials.can.Remove && !credentials.can.Brokered // Those that can remove a runner also make it.
 	labels := len(c.allLabels())
 	var faults []error
 	for _, rule := range []struct {
@@ -136,6 +136,8 @@ func (c Config) faults() []error {
 		{makesRunner && c.Target.IsZero(), InputTarget, "is not set; " + github.TargetHelp},
 		{credentials.secret != nil && credentials.secret.Get == nil, InputCredentials, "has no secret"},
 		{credentials.app != nil && credentials.app.id == "", InputCredentials, "has no App id"},
+		{credentials.fleet != nil && credentials.fleet.url == nil, InputCredentials, "has no address of a fleet that starts with https"},
+		{c.Method == MethodConfigure && credentials.can.Brokered, InputMethod, "is configure, but the fleet gives a JIT config; leave it out"},
 		{!slices.Contains([]Method{MethodAuto, MethodJIT, MethodConfigure}, c.Method), InputMethod, "must be auto, jit or configure"},
 		{c.Method == MethodJIT && makesRunner && !credentials.can.Replace, InputMethod, "is jit, which a registration token cannot do; give an App or a PAT"},
 		{c.Method == MethodConfigure && credentials.can.Supplied, InputMethod, "is configure, but a JIT config is given; leave one of them out"},

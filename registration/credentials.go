@@ -45,6 +45,7 @@ const (
 	// NoCredentials can only use a registration that is already in the home.
 	NoCredentials    CredentialKind = ""
 	JITCredentials   CredentialKind = "JIT config"
+	FleetCredentials CredentialKind = "fleet's token"
 	AppCredentials   CredentialKind = "GitHub App"
 	PATCredentials   CredentialKind = "personal access token"
 	TokenCredentials CredentialKind = "registration token"
@@ -60,6 +61,7 @@ type Credentials struct {
 	// Pointers keep the struct comparable.
 	secret *github.Secret
 	app    *appID
+	fleet  *fleetAddress
 }
 
 type appID struct {
@@ -77,6 +79,8 @@ func (c Credentials) open(r *Registrar) (provider, github.Auth) {
 		return &apiProvider{Registrar: r}, &github.App{ID: c.app.id, Key: *c.secret, InstallationID: c.app.ID, Account: c.app.Account}
 	case TokenCredentials:
 		return tokenProvider{r, *c.secret}, nil
+	case FleetCredentials:
+		return newFleetProvider(r, *c.secret, *c.fleet), nil
 	case JITCredentials:
 		return jitProvider{r, *c.secret}, nil
 	default:
@@ -145,6 +149,8 @@ type Abilities struct {
 	Remove bool
 	// Supplied means that a controller made the registration, and can start another runner.
 	Supplied bool
+	// Brokered means that a fleet makes the registration and chooses all of it: one, for one job, at each start of the container.
+	Brokered bool
 }
 
 // Abilities returns what the credentials can do. With none, that is nothing.

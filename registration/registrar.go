@@ -81,7 +81,7 @@ func newRegistrar(config Config, owner *proc.User, extraCAs []byte, faults ...er
 		home:         identity.Place{Dir: dir},
 		turn:         make(chan struct{}, 1),
 		name:         config.requestedName(),
-		lookedAtHome: config.Credentials.Abilities().Supplied,
+		lookedAtHome: config.Credentials.Abilities().Supplied || config.Credentials.Abilities().Brokered,
 	}
 	api := github.Config{Target: github.Target(config.Target), APIURL: config.APIURL, ExtraCAs: extraCAs, Log: config.Logger}
 	r.provider, api.Auth = config.Credentials.open(r)

@@ -14,6 +14,7 @@ import (
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
+	"github.com/runner-init/runner-init/internal/trust"
 	"github.com/runner-init/runner-init/registration"
 )
 
@@ -116,6 +117,9 @@ func configOf(v settings.Values, environ proc.Environ) (Config, []settings.Fault
 	}
 	c.Credentials, c.credentialsVariable = credentialsOf(v)
 	c.envCredentials = c.Credentials
+	if variable := v.Sources[settings.Ephemeral]; variable != "" && !v.Ephemeral && c.Credentials.Abilities().Brokered {
+		v.Faults = mergeFaults(v.Faults, []settings.Fault{{Setting: settings.Ephemeral, Variable: variable, Problem: "is off, but the fleet's runners serve one job; leave it out"}})
+	}
 	var targetFaults []settings.Fault
 	c.Target, targetFaults = targetOf(v.Targets)
 	return c, slices.Concat(targetFaults, v.Faults, v.SecretFaults())
@@ -168,6 +172,9 @@ func credentialsOf(v settings.Values) (registration.Credentials, string) {
 	switch from := v.Sources; {
 	case from[settings.JITConfig] != "":
 		return registration.JIT(source(v.JITConfig)), from[settings.JITConfig]
+	case v.FleetTokenFile != "" && v.FleetURL != nil:
+		cas, _ := trust.Load(v.FleetCAFile) // Config.fleetClient names its fault.
+		return registration.Fleet(v.FleetURL.String(), registration.FileSecret(v.FleetTokenFile), cas), from[settings.FleetTokenFile]
 	case from[settings.AppKey] != "":
 		return registration.App(v.AppID, source(v.AppKey), registration.Installation{ID: v.InstallationID, Account: v.AppAccount}), from[settings.AppKey]
 	case from[settings.PAT] != "":
@@ -188,7 +195,7 @@ func (c Config) resolved() Config {
 	// A stop has 5 seconds for the API, and a short grace period has fewer.
 	c.SettleTimeout = cmp.Or(c.SettleTimeout, min(3*time.Second, c.GracePeriod/3))
 	c.WorkDir = cmp.Or(c.WorkDir, defaults.WorkDir)
-	c.Ephemeral = c.Ephemeral || c.Method == registration.MethodJIT
+	c.Ephemeral = c.Ephemeral || c.Method == registration.MethodJIT || c.Credentials.Abilities().Brokered
 	if c.Home != "" {
 		c.Home, _ = filepath.Abs(c.Home)
 	}

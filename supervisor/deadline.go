@@ -63,7 +63,7 @@ func (s *Supervisor) askFleet(ctx context.Context) (left time.Duration, isDelete
 
 // checkFleet only warns, since a runner works on without its deadline.
 func (s *Supervisor) checkFleet(ctx context.Context) {
-	if s.fleet == nil {
+	if s.fleet == nil || s.config.Credentials.Abilities().Brokered { // The registrar has tried a broker.
 		return
 	}
 	defer s.fleet.Close()

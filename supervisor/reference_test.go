@@ -119,7 +119,7 @@ func (p *page) commands() {
 func (p *page) settings() {
 	p.text("## Settings")
 	p.text("Settings are environment variables, and an empty one counts as unset. Of the credentials, the first that is set wins:",
-		"JIT config, App, PAT, registration token, and last a valid registration in the home. A secret's `_FILE` form is read",
+		"JIT config, [the fleet's token](broker.md), App, PAT, registration token, and last a valid registration in the home. A secret's `_FILE` form is read",
 		"again at every use, and neither form may exceed 1 MiB.")
 	p.table("Variable", "Default", "Meaning")
 	for _, s := range settings.Table() {

@@ -19,7 +19,7 @@ const justMade = 5 * time.Minute
 // the environment, and would replace the runner with one of other settings.
 func (c Config) withWrappersRegistration() Config {
 	made, at, ok := identity.Place{Dir: homefs.Dir{Path: c.Home}}.Foreign()
-	if !ok || !c.Credentials.Abilities().Remove {
+	if can := c.Credentials.Abilities(); !ok || !can.Remove || can.Brokered {
 		return c
 	}
 	if !c.Target.IsZero() {

@@ -42,6 +42,8 @@ func BenchmarkFigure(b *testing.B) {
 		{"size", binarySize},
 		{"fleet100", fleetOf(100)},
 		{"fleet", fleetOf(1000)},
+		{"broker", brokerLatency},
+		{"burst", brokerBurst},
 	} {
 		b.Run(figure.name, func(b *testing.B) {
 			b.ReportMetric(0, "ns/op") // The time that measuring took is no figure.

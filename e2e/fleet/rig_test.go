@@ -34,7 +34,7 @@ const (
 	jobURL = "https://github.com/acme/app/actions/runs/7/job/8"
 )
 
-// marks holds a pod's labels and annotations, but for the selector's label and the fleet's record.
+// marks holds a pod's labels and annotations, but for the selector's label and the fleet's records.
 type marks map[string]string
 
 var (
@@ -198,6 +198,7 @@ func (r *rig) marksOf(name string) marks {
 	maps.Copy(got, pod.Annotations)
 	delete(got, "app")
 	delete(got, record)
+	delete(got, "runner-init.github.io/grant")
 	return got
 }
 

@@ -4,6 +4,7 @@ package k8s_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -170,7 +171,7 @@ func TestFleetTellsAPodOfItsShortGracePeriod(t *testing.T) {
 		t.Error("an upgrade replaced the certificate")
 	}
 	c.install(nil, "fleet.enabled=true,replicas=0")
-	c.reachFleetByName()
+	c.reachFleetByName(1)
 	c.awaitIdle(1)
 	job := c.HoldJob(sim.Job{})
 	pod, url := c.awaitBusy()
@@ -182,11 +183,24 @@ func TestFleetTellsAPodOfItsShortGracePeriod(t *testing.T) {
 	c.awaitEvent(pod, "JobInterrupted", url)
 }
 
-// reachFleetByName stands in for the Service, which the test node lacks, and starts one runner.
-func (c *cluster) reachFleetByName() {
+// reachFleetByName stands in for the Service, which the test node lacks, and starts runners.
+// The name leads to a replica that stands by, if there is one.
+func (c *cluster) reachFleetByName(replicas int) {
 	c.t.Helper()
-	c.kubectl("patch", "deployment", "runners", "--patch",
-		`{"spec": {"replicas": 1, "template": {"spec": {"hostAliases": [{"ip": "`+c.list(fleetPods, ".status.podIP")[0]+`", "hostnames": ["runner-fleet"]}]}}}}`)
+	leader, ips := c.fleetLeader(), c.list(fleetPods, ".status.podIP")
+	standby := max(slices.IndexFunc(c.names(fleetPods), func(name string) bool { return name != leader }), 0)
+	c.kubectl("patch", "deployment", "runners", "--patch", fmt.Sprintf(
+		`{"spec": {"replicas": %d, "template": {"spec": {"hostAliases": [{"ip": %q, "hostnames": ["runner-fleet"]}]}}}}`, replicas, ips[standby]))
+}
+
+// fleetLeader waits until a pod holds the Lease, and returns its name.
+func (c *cluster) fleetLeader() (name string) {
+	c.t.Helper()
+	c.poll("a leader", func() bool {
+		name, _, _ = strings.Cut(string(c.kubectl("get", "leases", "--output=jsonpath={.items[*].spec.holderIdentity}")), "_")
+		return name != ""
+	})
+	return name
 }
 
 func TestFleetReportsAContainerKilledForMemoryAndRemovesItsGhost(t *testing.T) {
@@ -258,8 +272,9 @@ func TestUnderARCTheFleetKeepsEveryFailureAndCountsEveryJob(t *testing.T) {
 			})
 		}
 	}
-	if failures < 3 {
-		t.Errorf("%d pods failed, want the one with the dead config and two more: %v", failures, exits)
+	// ARC gives a pod's replacement the same name.
+	if failures < 2 {
+		t.Errorf("%d names of pods failed, want that of the dead config and of the wrong setting: %v", failures, exits)
 	}
 	if all, succeeded := s.fleetMetric("runner_fleet_jobs_total"), s.fleetMetric("runner_fleet_jobs_total", `"succeeded"`); all != 5 || succeeded != 3 {
 		t.Errorf("the fleet counted %d jobs, %d of them succeeded; want 5 and 3", all, succeeded)

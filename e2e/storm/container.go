@@ -53,6 +53,9 @@ func (f *fleet) live(ctx context.Context, l *life, home string) (err error) {
 	var events sync.WaitGroup
 	events.Go(func() { f.weather.strike(alive, l, token) })
 	events.Go(func() { probe(alive, l) })
+	if l.brokered != nil {
+		events.Go(func() { l.brokered.publishStart(l) })
+	}
 	for _, job := range l.plan.jobs {
 		events.Go(func() { f.offer(alive, l, job) })
 	}
@@ -72,6 +75,9 @@ func (f *fleet) live(ctx context.Context, l *life, home string) (err error) {
 
 	message, _ := os.ReadFile(terminationLog) // A missing one is for the judge.
 	l.ended, l.code, l.message = ended, cmd.ProcessState.ExitCode(), string(message)
+	if l.brokered != nil {
+		l.brokered.end(l, f.github)
+	}
 	text, err := os.ReadFile(l.log)
 	l.output = string(text)
 	return err
@@ -131,6 +137,9 @@ func (f *fleet) credentials(l *life) (settings []string, token string) {
 		config, runner := f.github.NewJITConfig(l.pod)
 		l.supplied, l.secret = runner.ID, config
 		return []string{"ACTIONS_RUNNER_INPUT_JITCONFIG=" + config}, ""
+	case brokered:
+		l.secret = l.brokered.token
+		return []string{"RUNNER_INIT_FLEET_URL=" + l.brokered.gateway.URL, "RUNNER_INIT_FLEET_TOKEN_FILE=" + l.brokered.tokenFile}, ""
 	case registrationToken:
 		token = f.github.NewRegistrationToken(sim.Org)
 		l.secret = token

@@ -37,6 +37,7 @@ type fleet struct {
 	standIn sim.StandIn
 	app     sim.App
 	weather *weather
+	broker  *broker // nil without -fleet
 	lag     lagMeter
 
 	pods, started atomic.Int64
@@ -58,6 +59,12 @@ func runFleet(ctx context.Context, o options, dir string) ([]*life, error) {
 	defer github.Close()
 	f := &fleet{options: o, dir: dir, github: github, standIn: standIn, app: sim.NewApp(), weather: startWeather(github, o)}
 	github.AddApp(f.app)
+	if o.brokerBinary != "" {
+		if f.broker, err = f.startBroker(ctx); err != nil {
+			return nil, err
+		}
+		defer f.broker.stop()
+	}
 
 	ctx, abandon := context.WithCancelCause(ctx)
 	defer abandon(nil)
@@ -78,6 +85,7 @@ func runFleet(ctx context.Context, o options, dir string) ([]*life, error) {
 	}
 	slots.Wait()
 	sleep(ctx, linger) // Calls that are still on their way can make runners.
+	f.awaitSweep(ctx)
 
 	lives := f.gather()
 	for _, process := range github.Processes() {
@@ -104,6 +112,15 @@ func (f *fleet) runPod(ctx context.Context, number int64) (err error) {
 	home := filepath.Join(f.dir, pod)
 	defer func() { err = errors.Join(err, os.RemoveAll(home)) }()
 
+	var viaBroker *brokeredPod
+	if f.broker != nil && number%brokeredShare == 0 {
+		kind = brokered
+		if viaBroker, err = f.broker.addPod(pod, f.healthAddr(number), f.dir, f.seed+uint64(number)); err != nil {
+			return err
+		}
+		defer viaBroker.delete()
+	}
+
 	var previous *life
 	for restarts := 0; ; restarts++ {
 		if restarts == 0 || !onVolume {
@@ -118,7 +135,7 @@ func (f *fleet) runPod(ctx context.Context, number int64) (err error) {
 		l := &life{
 			name: name, pod: pod, kind: kind, plan: drawPlan(dice, f.calm),
 			log: filepath.Join(f.dir, name+".log"), previous: previous, stopNow: make(chan struct{}),
-			onVolume: onVolume, healthAddr: f.healthAddr(number),
+			onVolume: onVolume, healthAddr: f.healthAddr(number), brokered: viaBroker,
 		}
 		f.weather.admit(l, rand.New(rand.NewPCG(dice.Uint64(), 0)))
 		if err := f.live(ctx, l, home); err != nil {

@@ -48,6 +48,8 @@ func (l *life) whyLeft(r sim.Runner) string {
 	switch {
 	case l.kind == suppliedJIT:
 		return noCredentials + "a supplied JIT config"
+	case l.kind == brokered:
+		return noCredentials + "left to the broker, which is judged by itself"
 	case l.met(revoked) && !l.kind.isApp():
 		return noCredentials + "the token was revoked"
 	case l.kind == registrationToken && l.met(silentExit), !l.made(r) && l.code != 0 && !l.wasStopped():

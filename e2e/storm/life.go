@@ -19,7 +19,8 @@ type life struct {
 	supplied   int64 // the runner of its JIT config, if it was given one
 	onVolume   bool  // its home is the previous life's
 	healthAddr string
-	secret     string // a part of its credentials
+	secret     string       // a part of its credentials
+	brokered   *brokeredPod // nil for the other kinds
 	// stopNow brings the plan's stop forward.
 	stopNow chan struct{}
 
@@ -35,6 +36,10 @@ type life struct {
 	victim  sim.ProcessID
 	unheard []sim.Call  // polls that got no answer
 	heard   []time.Time // polls and sessions that did
+
+	// What the broker did.
+	replayStatus int   // its answer to the token after a job, or 0
+	unswept      int64 // a runner that it never removed, or 0
 
 	// What GitHub recorded, oldest first.
 	calls     []call

@@ -20,15 +20,16 @@ import (
 )
 
 type options struct {
-	binary            string
-	seed              uint64
-	lives, runners    int
-	calm, keep, paced bool
+	binary, brokerBinary string
+	seed                 uint64
+	lives, runners       int
+	calm, keep, paced    bool
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.binary, "binary", "bin/runner-init", "the supervisor to test")
+	flag.StringVar(&o.brokerBinary, "fleet", "", "a runner-fleet, whose broker one pod in seven then uses")
 	flag.Uint64Var(&o.seed, "seed", 1, "decides the faults")
 	flag.IntVar(&o.lives, "lives", 1000, "supervisors to start, restarts included")
 	flag.IntVar(&o.runners, "runners", 200, "pods at once")
@@ -65,6 +66,9 @@ func run(ctx context.Context, o options) (err error) {
 	}
 	judged := filter(lives, func(l *life) bool { return l.lag <= maxLag })
 	verdicts := judge(judged)
+	if o.brokerBinary != "" {
+		verdicts = append(verdicts, checker(checkBroker).over(lives, "the broker gives a job no second config, and leaves no ghost in the end"))
+	}
 	fmt.Print(report(lives, verdicts, time.Since(began)))
 	err = conclude(o, len(lives), judged, verdicts)
 	if err != nil || o.keep {

@@ -52,6 +52,8 @@ const (
 	persistentPAT     kind = "persistent, PAT"
 	registrationToken kind = "persistent, registration token"
 	suppliedJIT       kind = "supplied JIT config"
+	// brokered is not drawn, so that the other pods of a seed are the same without it.
+	brokered kind = "brokered by runner-fleet"
 )
 
 var kinds = []kind{ephemeralPAT, ephemeralApp, recyclingApp, persistentPAT, registrationToken, suppliedJIT}

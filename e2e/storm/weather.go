@@ -70,6 +70,13 @@ func (w *weather) admit(l *life, dice *rand.Rand) {
 	w.byName[l.name] = &exposure{life: l, dice: dice}
 }
 
+// admitClient exposes a caller that is no life to the faults of calls.
+func (w *weather) admitClient(name string, dice *rand.Rand) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.byName[name] = &exposure{life: new(life), dice: dice}
+}
+
 // onProcess deals out the fates that a life's first listener has from its start.
 func (w *weather) onProcess(p sim.Process) (sim.Behaviour, bool) {
 	w.mu.Lock()

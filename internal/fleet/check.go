@@ -60,6 +60,9 @@ func (c *config) rights() []authorizationv1.ResourceAttributes {
 	add("", "events", "", "create")
 	add("coordination.k8s.io", "leases", "", "create")
 	add("coordination.k8s.io", "leases", component, "get", "update")
+	if c.ServiceAccount != "" {
+		rights = append(rights, authorizationv1.ResourceAttributes{Group: "authentication.k8s.io", Resource: "tokenreviews", Verb: "create"})
+	}
 	return rights
 }
 
@@ -78,7 +81,7 @@ func (c *checker) checkRights(ctx context.Context) bool {
 	}
 	c.print(passed, "cluster", "%s answers", c.cluster.host)
 	if len(missing) > 0 {
-		c.print(faulty, "permissions", "for the namespace %s, it may not %s. Give it the chart's Role.", c.cluster.namespace, strings.Join(missing, ", "))
+		c.print(faulty, "permissions", "for the namespace %s, it may not %s. Give it the chart's roles.", c.cluster.namespace, strings.Join(missing, ", "))
 	} else {
 		c.print(passed, "permissions", "it has all that it needs in the namespace %s", c.cluster.namespace)
 	}
@@ -141,4 +144,11 @@ func (c *checker) checkGitHub(ctx context.Context) {
 		return
 	}
 	c.print(passed, "github", "it may manage the runners of %v", c.target)
+	if c.ServiceAccount == "" {
+		return
+	} else if _, err := c.github.GroupID(ctx, c.Group); err != nil {
+		c.print(faulty, "broker", "%s (see %s).", explain(err), settings.Group)
+		return
+	}
+	c.print(passed, "broker", "pods of the account %s get the labels %s", c.ServiceAccount, strings.Join(c.labelsFor("ARCH"), ", "))
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"time"
 
@@ -116,4 +117,18 @@ func (c *cluster) transport() http.RoundTripper {
 		return client.Transport
 	}
 	return http.DefaultTransport
+}
+
+// addressOf returns where other pods reach a listener: at the IP by which the API server is reached, unless it has one.
+func (c *cluster) addressOf(listener net.Listener) string {
+	address := *listener.Addr().(*net.TCPAddr)
+	if address.IP.IsUnspecified() {
+		conn, err := net.Dial("udp", net.JoinHostPort(c.core.Get().URL().Hostname(), "443")) // It only picks a route.
+		if err != nil {
+			return ""
+		}
+		defer func() { _ = conn.Close() }()
+		address.IP = conn.LocalAddr().(*net.UDPAddr).IP
+	}
+	return address.String()
 }

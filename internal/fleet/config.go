@@ -43,10 +43,11 @@ func (e invalidConfigError) Error() string { return strings.Join(e, ". ") }
 func loadConfig(environ proc.Environ, log hclog.Logger, needsCluster bool) (*config, error) {
 	c := &config{Fleet: settings.LoadFleet(environ), log: log}
 	c.Faults = append(c.Faults, c.SecretFaults()...)
-	c.openGitHub(environ, !needsCluster)
+	c.openGitHub(environ, !needsCluster || c.ServiceAccount != "")
 	var clusterErr error
 	if needsCluster {
 		c.checkSelection()
+		c.checkBrokering()
 		c.loadTLS()
 		c.cluster, clusterErr = findCluster(c.Namespace)
 	}
@@ -131,6 +132,30 @@ func (c *config) checkSelection() {
 	if c.Namespace != "" && len(validation.ValidateNamespaceName(c.Namespace, false)) > 0 {
 		c.fault(settings.FleetNamespace, "must be the name of one namespace")
 	}
+}
+
+func (c *config) checkBrokering() {
+	const maxLabels = 100
+	if c.ServiceAccount == "" {
+		return
+	} else if len(validation.ValidateServiceAccountName(c.ServiceAccount, false)) > 0 {
+		c.fault(settings.FleetAccount, "must be the name of one service account, without its namespace")
+	}
+	if labels := len(c.labelsFor("X64")); labels == 0 || labels > maxLabels {
+		c.fault(settings.Labels, "gives a runner %d labels, and GitHub takes 1 to %d", labels, maxLabels)
+	}
+	if c.Group != "" && c.target.Scope() == github.Repository {
+		c.Group, c.Warnings = "", append(c.Warnings, string(settings.Group)+" is ignored, because a repository has no runner groups")
+	}
+}
+
+// labelsFor returns those of a brokered runner on a processor.
+func (c *config) labelsFor(arch string) []string {
+	labels := registration.ParseLabels(c.Labels)
+	if c.NoDefaultLabels {
+		return labels
+	}
+	return registration.ParseLabels(strings.Join(append([]string{"self-hosted", "Linux", arch}, labels...), ","))
 }
 
 func (c *config) loadTLS() {

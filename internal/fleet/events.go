@@ -44,6 +44,7 @@ func (t *term) createEvent(ctx context.Context, event *corev1.Event) error {
 	if err := t.sharedWrites.Wait(ctx); err != nil {
 		return backoff.Permanent(err)
 	}
+	defer t.awaitSlot(ctx)()
 	_, err := send[corev1.Event](ctx, t.cluster.core.Post().Namespace(t.cluster.namespace).Resource("events").Body(event))
 	switch {
 	case apierrors.IsAlreadyExists(err):

@@ -4,14 +4,12 @@ import (
 	"context"
 	"crypto/tls"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
 
-	"github.com/hashicorp/go-hclog"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -71,6 +69,9 @@ func (f *fleet) run(ctx context.Context) error {
 			return fmt.Errorf("cannot serve on %s: %w; set it to a free address", server.setting, err)
 		}
 		f.log.Info("serving", "setting", server.setting, "addr", listener.Addr().String())
+		if server.setting == settings.FleetAPIAddr {
+			f.lease.address = f.cluster.addressOf(listener)
+		}
 		defer f.serve(listener, server.handler, server.tls)()
 	}
 
@@ -80,39 +81,6 @@ func (f *fleet) run(ctx context.Context) error {
 	}
 	f.log.Info("stopped")
 	return nil
-}
-
-func (f *fleet) serve(listener net.Listener, handler http.Handler, tlsConfig *tls.Config) (stop func()) {
-	server := &http.Server{
-		Handler: handler, ReadTimeout: callLimit, IdleTimeout: 30 * time.Second, MaxHeaderBytes: 16 << 10,
-		ErrorLog: f.log.StandardLogger(&hclog.StandardLoggerOptions{ForceLevel: hclog.Debug}), // Any pod can cause these.
-	}
-	if tlsConfig != nil {
-		listener = tls.NewListener(listener, tlsConfig)
-	}
-	go func() { _ = server.Serve(listener) }() // It ends only at Shutdown.
-	return func() {
-		ctx, cancel := context.WithTimeout(context.Background(), handOverLimit)
-		defer cancel()
-		_ = server.Shutdown(ctx) // The exit closes what is still open.
-	}
-}
-
-func (f *fleet) healthHandler(isWatching func() bool) http.Handler {
-	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", f.metrics.handler())
-	mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		switch _, isLeading := f.views(); {
-		case !isWatching():
-			http.Error(w, `has yet to list the pods; run "runner-fleet check"`, http.StatusServiceUnavailable)
-		case isLeading:
-			_, _ = io.WriteString(w, "leading\n")
-		default:
-			_, _ = io.WriteString(w, "standing by\n")
-		}
-	})
-	return mux
 }
 
 func (f *fleet) newWatch() cache.Controller {
@@ -201,6 +169,22 @@ func (f *fleet) podAt(ip string) *pod {
 		return pods[0]
 	}
 	return nil
+}
+
+// viewOf returns what the leader knows of a pod.
+func (f *fleet) viewOf(uid types.UID) view {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.term == nil || f.term.trackers[uid] == nil {
+		return view{}
+	}
+	return *f.term.trackers[uid].view.Load()
+}
+
+func (f *fleet) isLeading() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.term != nil
 }
 
 // views returns the runner pods, which only the leader knows.

@@ -63,7 +63,7 @@ type history struct {
 // historyOf takes a pod up where its record ends.
 func historyOf(p *pod, report reporter) *history {
 	r, found := recordOf(p)
-	h := &history{progress: r.progress, report: report, isRunner: found, busy: r.Open != 0 && len(r.Marks) > len(idleMarks())}
+	h := &history{progress: r.progress, report: report, isRunner: found || p.isBrokered, busy: r.Open != 0 && len(r.Marks) > len(idleMarks())}
 	if h.Open != 0 {
 		h.job.Started, h.job.URL = time.UnixMilli(int64(h.Open)), p.Annotations[jobURL]
 	}
@@ -206,5 +206,7 @@ func (h *history) settle(job health.Job) {
 // mayLeaveGhost reports whether a pod that has gone may have left a registration that is the fleet's to remove.
 func (h *history) mayLeaveGhost(p *pod) bool {
 	endIsKnown := h.Exit != 0 && h.didItsJob || p.runner.State.Running == nil && (h.Ended != 0 || p.finished && !h.Ready)
-	return h.isRunner && !p.keepsRegistration && (h.Unclean || !endIsKnown)
+	// A call of the broker that got no answer may have made a runner after all.
+	isInDoubt := p.isBrokered && !h.didItsJob
+	return h.isRunner && !p.keepsRegistration && (h.Unclean || !endIsKnown || isInDoubt)
 }

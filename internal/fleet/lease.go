@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -22,6 +23,9 @@ const (
 	leaseDuration = 15 * time.Second
 )
 
+// addressKey is the annotation of the Lease that has its holder's address.
+const addressKey = "runner-init.github.io/address"
+
 var errHeld = errors.New("another replica holds the Lease")
 
 // lease elects one leader among the replicas, as client-go's package does. That
@@ -30,6 +34,9 @@ type lease struct {
 	cluster  *cluster
 	log      hclog.Logger
 	identity string
+	// address is where this replica serves the pods, and leader where the holder of the Lease does.
+	address string
+	leader  atomic.Pointer[string]
 
 	// seenAt is when the Lease was first seen at seenVersion. No clock but our own is trusted.
 	seenVersion string
@@ -105,8 +112,11 @@ func (l *lease) claim(ctx context.Context, holder string) error {
 		l.seenVersion, l.seenAt = current.ResourceVersion, time.Now()
 	}
 	if other := current.Spec.HolderIdentity; other != nil && *other != "" && *other != l.identity && time.Since(l.seenAt) < leaseDuration {
+		l.leader.Store(new(current.Annotations[addressKey]))
 		return errHeld
 	}
+	l.leader.Store(nil)
+	metav1.SetMetaDataAnnotation(&current.ObjectMeta, addressKey, l.address)
 	current.Spec = coordinationv1.LeaseSpec{HolderIdentity: &holder, LeaseDurationSeconds: new(int32(leaseDuration.Seconds())), RenewTime: new(metav1.NowMicro())}
 	_, err = send[coordinationv1.Lease](ctx, write.Namespace(namespace).Resource("leases").Body(current))
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {

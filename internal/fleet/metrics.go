@@ -12,6 +12,7 @@ import (
 
 	"github.com/runner-init/runner-init/health"
 	"github.com/runner-init/runner-init/internal/buildinfo"
+	"github.com/runner-init/runner-init/internal/fleetapi"
 )
 
 // task is a kind of the fleet's own work, for counting its failures.
@@ -28,7 +29,7 @@ const longestJob = 5 * 24 * time.Hour
 
 type metrics struct {
 	registry                                          *prometheus.Registry
-	jobs, exits, failures                             *prometheus.CounterVec
+	jobs, exits, failures, requests                   *prometheus.CounterVec
 	ghosts                                            prometheus.Counter
 	deprecations                                      *prometheus.GaugeVec
 	jobDuration, peakMemory, memoryShare, timeToReady prometheus.Histogram
@@ -49,6 +50,7 @@ func newMetrics(views func() (views []view, isLeading bool)) *metrics {
 	m.jobs = counter("jobs_total", "Jobs that have ended. The cause is empty where the runner's surroundings were not at fault.", "result", "cause")
 	m.exits = counter("exits_total", "Runner containers that have ended.", "reason")
 	m.failures = counter("failures_total", "The fleet's own calls that failed.", "task")
+	m.requests = counter("broker_requests_total", "Requests to the broker, by what was done or by the reason for the refusal.", "outcome")
 	m.ghosts = add.NewCounter(prometheus.CounterOpts{Name: "ghosts_removed_total", Help: "Registrations that were removed after their pod had gone."})
 	m.jobDuration = histogram("job_duration_seconds", "How long jobs ran.", 10, 30, 60, 180, 600, 1800, 3600, 10800, 21600)
 	m.peakMemory = histogram("job_memory_peak_bytes", "Each job's peak memory, without reclaimable cache.", prometheus.ExponentialBuckets(128<<20, 2, 11)...)
@@ -72,6 +74,12 @@ func newMetrics(views func() (views []view, isLeading bool)) *metrics {
 	}
 	for _, task := range []task{marking, recording, removing} {
 		m.failures.WithLabelValues(string(task))
+	}
+	for _, outcome := range []outcome{granted, removed, checked} {
+		m.requests.WithLabelValues(string(outcome))
+	}
+	for reason := range fleetapi.Statuses() {
+		m.requests.WithLabelValues(string(reason))
 	}
 	return m
 }

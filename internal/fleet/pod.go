@@ -27,6 +27,8 @@ type pod struct {
 	runsOnce, finished bool
 	// keepsRegistration means that its runner is not the fleet's to remove.
 	keepsRegistration bool
+	// isBrokered means that it has asked the broker for a runner, or is set up to.
+	isBrokered bool
 }
 
 func podOf(full *corev1.Pod) *pod {
@@ -35,7 +37,7 @@ func podOf(full *corev1.Pod) *pod {
 			Namespace: full.Namespace, Name: full.Name, UID: full.UID, ResourceVersion: full.ResourceVersion,
 			CreationTimestamp: full.CreationTimestamp, DeletionTimestamp: full.DeletionTimestamp,
 			Labels:      pick(full.Labels, busyLabel),
-			Annotations: pick(full.Annotations, recordKey, doNotDisrupt, safeToEvict, deletionCost, jobURL),
+			Annotations: pick(full.Annotations, recordKey, grantKey, doNotDisrupt, safeToEvict, deletionCost, jobURL),
 		},
 		runsOnce: full.Spec.RestartPolicy == corev1.RestartPolicyNever || full.Spec.RestartPolicy == corev1.RestartPolicyOnFailure,
 		finished: full.Status.Phase == corev1.PodSucceeded || full.Status.Phase == corev1.PodFailed,
@@ -47,7 +49,8 @@ func podOf(full *corev1.Pod) *pod {
 		}
 	}
 	values := settingsOf(container)
-	p.keepsRegistration = isARCs(full) || keepsRegistration(full.Spec, container, values)
+	p.isBrokered = p.Annotations[grantKey] != "" || values.Sources[settings.FleetTokenFile] != ""
+	p.keepsRegistration = isARCs(full) || !p.isBrokered && keepsRegistration(full.Spec, container, values)
 	if p.finished || full.Status.PodIP == "" {
 		return p // The addresses that a finished pod shows may be another's by now.
 	}

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/runner-init/runner-init/internal/github"
 	"github.com/runner-init/runner-init/internal/tidy"
 )
@@ -20,9 +18,6 @@ const (
 	// freshLook is how long a look vouches for a runner. In a long pass, each is then looked at again.
 	freshLook = 30 * time.Second
 )
-
-// newWriteLimiter keeps to GitHub's secondary limit of 180 writes in any minute.
-func newWriteLimiter() *rate.Limiter { return rate.NewLimiter(2.5, 30) }
 
 // pruning is what "runner-fleet prune" is asked to do.
 type pruning struct {
@@ -52,7 +47,7 @@ func (p pruning) run(ctx context.Context, client *github.Client, stdout io.Write
 		return !slices.ContainsFunc(first, func(earlier *github.Runner) bool { return earlier.GetID() == r.GetID() })
 	})
 
-	removed, writes := 0, newWriteLimiter()
+	removed, writes := 0, new(pacer)
 	for _, ghost := range ghosts {
 		outcome := "would remove"
 		if !p.dryRun {
@@ -84,7 +79,7 @@ func (p pruning) look(ctx context.Context, client *github.Client) ([]*github.Run
 const wasRemoved, wasSpared = "removed", "spared, as it is back:"
 
 // removeAtRest removes a runner unless it has come back to life. It waits out a rate limit.
-func removeAtRest(ctx context.Context, client *github.Client, writes *rate.Limiter, runner *github.Runner, lookedAt time.Time) (outcome string, err error) {
+func removeAtRest(ctx context.Context, client *github.Client, writes *pacer, runner *github.Runner, lookedAt time.Time) (outcome string, err error) {
 	attempt := func() (string, error) {
 		ctx, cancel := context.WithTimeout(ctx, 3*callLimit)
 		defer cancel()
@@ -99,8 +94,8 @@ func removeAtRest(ctx context.Context, client *github.Client, writes *rate.Limit
 		return wasSpared, nil
 	}
 	for {
-		if err := writes.Wait(ctx); err != nil {
-			return "", err
+		if !sleep(ctx, time.Until(writes.nextTurn())) {
+			return "", context.Cause(ctx)
 		}
 		outcome, err = attempt()
 		if github.Detail(err).Kind != github.RateLimited || !sleep(ctx, time.Until(client.NextCall(time.Second, time.Now().Add(24*time.Hour)))) {

@@ -17,8 +17,10 @@ const handOverLimit = 3 * time.Second
 type term struct {
 	*fleet
 	transport *http.Transport
-	// sharedWrites is the budget of all pods for the writes that can wait.
+	// All pods share these for the writes that can wait: a rate, and a few slots. The
+	// slots keep such writes from piling up at a slow API server, ahead of a busy mark.
 	sharedWrites *rate.Limiter
+	writeSlots   chan struct{}
 	// track starts a pod's tracker. The fleet's lock guards trackers.
 	track    func(*pod)
 	trackers map[types.UID]*tracker
@@ -32,7 +34,7 @@ func (f *fleet) lead(ctx context.Context) {
 	closing, closed := context.WithCancel(context.WithoutCancel(ctx))
 	defer closed()
 	t := &term{
-		fleet: f, transport: newPodTransport(), sharedWrites: rate.NewLimiter(100, 200),
+		fleet: f, transport: newPodTransport(), sharedWrites: rate.NewLimiter(100, 200), writeSlots: make(chan struct{}, 8),
 		trackers: make(map[types.UID]*tracker), closing: closing,
 	}
 	t.track = func(p *pod) {
@@ -59,6 +61,30 @@ func (f *fleet) lead(ctx context.Context) {
 	f.mu.Unlock()
 	defer time.AfterFunc(handOverLimit, closed).Stop()
 	t.work.Wait()
+}
+
+// reserveWrite reports whether the shared budget has room for a write now. The caller then frees its slot.
+func (t *term) reserveWrite() bool {
+	select {
+	case t.writeSlots <- struct{}{}:
+	default:
+		return false
+	}
+	if !t.sharedWrites.Allow() {
+		<-t.writeSlots
+		return false
+	}
+	return true
+}
+
+// awaitSlot waits for a slot, and returns the function that frees it. Once ctx has ended, it takes none.
+func (t *term) awaitSlot(ctx context.Context) (free func()) {
+	select {
+	case t.writeSlots <- struct{}{}:
+		return func() { <-t.writeSlots }
+	case <-ctx.Done():
+		return func() {}
+	}
 }
 
 // releaseStrays unmarks the pods that left the selector in a job, while no replica saw it.

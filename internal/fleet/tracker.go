@@ -40,6 +40,8 @@ type tracker struct {
 	// status is nil without a connection, and heardAt is when there last was one.
 	status  *health.Status
 	heardAt time.Time
+	// onlineAt is when a status last showed a listener that was connected.
+	onlineAt time.Time
 
 	// writes is the pod's budget for writes that can wait. A busy mark can only follow one of those.
 	writes *rate.Limiter
@@ -50,9 +52,10 @@ type tracker struct {
 
 // view is a runner pod as the metrics show it. The state is empty for any other pod.
 type view struct {
-	pod     *pod
-	state   health.State
-	version string
+	pod      *pod
+	state    health.State
+	version  string
+	onlineAt time.Time
 }
 
 func newTracker(term *term, p *pod) *tracker {
@@ -138,6 +141,9 @@ func (t *tracker) onPod(p *pod) {
 func (t *tracker) onStatus(s *health.Status) {
 	if s != nil {
 		t.history.onStatus(t.pod, *s)
+		if s.State.Ready() || s.Job != nil {
+			t.onlineAt = time.Now()
+		}
 	} else {
 		t.history.onDisconnect()
 	}
@@ -147,7 +153,7 @@ func (t *tracker) onStatus(s *health.Status) {
 }
 
 func (t *tracker) publish() {
-	v := &view{pod: t.pod}
+	v := &view{pod: t.pod, onlineAt: t.onlineAt}
 	switch state := t.pod.runner.State; {
 	case t.status != nil:
 		v.state, v.version = t.status.State, t.status.Runner.Version
@@ -182,10 +188,11 @@ func (t *tracker) writeWhenDue(ctx context.Context) time.Duration {
 		}
 		if wait := max(t.staleSince.Add(delay).Sub(now), t.heldUntil.Sub(now)); wait > 0 {
 			return wait
-		} else if t.writes.Tokens() < 1 || !t.sharedWrites.Allow() {
+		} else if t.writes.Tokens() < 1 || !t.reserveWrite() {
 			t.heldUntil = now.Add(settleTime/2 + rand.N(settleTime))
 			return t.heldUntil.Sub(now)
 		}
+		defer func() { <-t.writeSlots }()
 		t.writes.Allow()
 	}
 	t.write(ctx, patch)
@@ -210,6 +217,7 @@ func (t *tracker) write(ctx context.Context, patch metadataPatch) {
 // handOver writes what was waiting, so that the next leader counts nothing again.
 func (t *tracker) handOver() {
 	if patch := t.patch(); !patch.isEmpty() {
+		defer t.awaitSlot(t.closing)()
 		t.write(t.closing, patch)
 	}
 }

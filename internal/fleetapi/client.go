@@ -1,6 +1,7 @@
 package fleetapi
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -13,10 +14,13 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/runner-init/runner-init/internal/secret"
+	"github.com/runner-init/runner-init/internal/tidy"
 )
 
-// maxAnswer is many times the size of the largest.
-const maxAnswer = 1 << 20
+// These are many times the size of the largest answer, and of its message.
+const maxAnswer, maxMessage = 1 << 20, 1 << 10
 
 // ParseURL reads the address of a fleet. Its error continues a sentence that names the setting.
 func ParseURL(text string) (*url.URL, error) {
@@ -48,28 +52,85 @@ func NewClient(base *url.URL, cas []byte) *Client {
 		config.RootCAs = x509.NewCertPool()
 		config.RootCAs.AppendCertsFromPEM(cas)
 	}
-	return &Client{base, &http.Transport{TLSClientConfig: config, MaxResponseHeaderBytes: 16 << 10}}
+	return &Client{base, &http.Transport{DialContext: dial, TLSClientConfig: config, MaxResponseHeaderBytes: 16 << 10}}
 }
 
 // Close frees the connection that earlier calls have left.
 func (c *Client) Close() { c.transport.CloseIdleConnections() }
 
+// Host returns the fleet's host and port.
+func (c *Client) Host() string { return c.base.Host }
+
 // TimeLeft returns how soon the caller's pod will be killed, if it is being deleted.
 func (c *Client) TimeLeft(ctx context.Context) (left time.Duration, isDeleted bool, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, c.base.String()+DeadlinePath, nil)
-	if err != nil {
+	deadline, err := call[Deadline](ctx, c, http.MethodGet, DeadlinePath, "", nil)
+	if err != nil || deadline.SecondsLeft == nil {
 		return 0, false, err
+	}
+	return time.Duration(*deadline.SecondsLeft * float64(time.Second)), true, nil
+}
+
+// Register asks for the config of the token's pod. The broker's own errors are a [*RefusalError].
+func (c *Client) Register(ctx context.Context, token string, request Request) (Grant, error) {
+	body, _ := json.Marshal(request) // Strings and the present time always encode.
+	return call[Grant](ctx, c, http.MethodPost, RegistrationPath, token, body)
+}
+
+// Check asks whether the broker serves the token's pod, and uses up nothing.
+func (c *Client) Check(ctx context.Context, token string) (Grant, error) {
+	return call[Grant](ctx, c, http.MethodGet, RegistrationPath, token, nil)
+}
+
+// Remove has the runner of the token's pod removed, if it has one.
+func (c *Client) Remove(ctx context.Context, token string) error {
+	_, err := call[struct{}](ctx, c, http.MethodDelete, RegistrationPath, token, nil)
+	return err
+}
+
+// call asks the leader, if another replica names it. The leader must show a certificate for the same name.
+func call[T any](ctx context.Context, c *Client, method, path, token string, body []byte) (T, error) {
+	answer, err := send[T](ctx, c, method, path, token, body)
+	refusal, _ := errors.AsType[*RefusalError](err)
+	if refusal == nil || refusal.Leader == "" {
+		return answer, err
+	} else if host, _, _ := net.SplitHostPort(refusal.Leader); c.base.Scheme != "https" && !IsLoopback(host) {
+		return answer, err
+	}
+	leader := &Client{c.base, c.transport.Clone()}
+	defer leader.Close()
+	leader.transport.DialContext = func(ctx context.Context, network, _ string) (net.Conn, error) {
+		return dial(ctx, network, refusal.Leader)
+	}
+	return send[T](ctx, leader, method, path, token, body)
+}
+
+// dial soon gives up on a replica whose node has gone.
+func dial(ctx context.Context, network, address string) (net.Conn, error) {
+	return (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, network, address)
+}
+
+func send[T any](ctx context.Context, c *Client, method, path, token string, body []byte) (answer T, err error) {
+	request, err := http.NewRequestWithContext(ctx, method, c.base.String()+path, bytes.NewReader(body))
+	if err != nil {
+		return answer, err
+	} else if token != "" {
+		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := c.transport.RoundTrip(request)
 	if err != nil {
-		return 0, false, err
+		return answer, err
 	}
 	defer func() { _ = response.Body.Close() }()
-	var deadline Deadline
-	if response.StatusCode != http.StatusOK || json.NewDecoder(io.LimitReader(response.Body, maxAnswer)).Decode(&deadline) != nil {
-		return 0, false, fmt.Errorf("what answers at %s with HTTP %d is not runner-fleet's API", c.base.Host, response.StatusCode)
-	} else if deadline.SecondsLeft == nil {
-		return 0, false, nil
+	data, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer))
+	refusal := new(RefusalError)
+	switch {
+	case err != nil:
+		return answer, err
+	case response.StatusCode == http.StatusOK && json.Unmarshal(data, &answer) == nil:
+		return answer, nil
+	case json.Unmarshal(data, refusal) == nil && refusal.Reason != "":
+		refusal.Message = tidy.Line(secret.Redact(refusal.Message, token), maxMessage)
+		return answer, refusal
 	}
-	return time.Duration(*deadline.SecondsLeft * float64(time.Second)), true, nil
+	return answer, fmt.Errorf("what answers at %s with HTTP %d is not runner-fleet's API", c.base.Host, response.StatusCode)
 }

@@ -33,6 +33,10 @@ func (v Values) SecretFaults() []Fault {
 		}
 		return secret.CheckToken(token)
 	})
+	check(FleetTokenFile, Secret{Path: v.FleetTokenFile}, secret.CheckToken)
+	if v.FleetTokenFile != "" && v.Sources[FleetURL] == "" {
+		faults = append(faults, Fault{FleetURL, string(FleetURL), "is not set, though " + string(FleetTokenFile) + " is; give the fleet's address"})
+	}
 	switch id, key := v.Sources[AppID], v.Sources[AppKey]; {
 	case id != "" && key == "":
 		faults = append(faults, Fault{AppKey, string(AppKey), "is not set, though " + id + " is; give the App's private key"})

@@ -15,6 +15,7 @@ const (
 	FleetAPIAddr   Name = "RUNNER_FLEET_API_ADDR"
 	FleetCertFile  Name = "RUNNER_FLEET_TLS_CERT_FILE"
 	FleetKeyFile   Name = "RUNNER_FLEET_TLS_KEY_FILE"
+	FleetAccount   Name = "RUNNER_FLEET_SERVICE_ACCOUNT"
 )
 
 // Fleet is what the environment says to runner-fleet. Of [Values], it sets only what concerns GitHub.
@@ -23,6 +24,8 @@ type Fleet struct {
 	Namespace, Selector string
 	Addr, APIAddr       string
 	CertFile, KeyFile   string
+	// ServiceAccount is empty while the broker is off.
+	ServiceAccount string
 }
 
 // FleetTable returns every setting of runner-fleet.
@@ -48,8 +51,12 @@ func fleetTable(f *Fleet, v *Values) []Setting {
 		},
 		{Name: FleetCertFile, store: into(&f.CertFile, parseText), Meaning: "The certificate for that address, in PEM. It is read again for each connection."},
 		{Name: FleetKeyFile, store: into(&f.KeyFile, parseText), Meaning: "Its private key."},
+		{
+			Name: FleetAccount, store: into(&f.ServiceAccount, parseText),
+			Meaning: "Switches the broker on, for pods of this service account. They get the labels and the group below. It needs RUNNER_FLEET_API_ADDR, and an App or a PAT.",
+		},
 	}
-	shared := []Name{URL, APIURL, AppID, AppKey, InstallationID, PAT, CAFile}
+	shared := []Name{URL, APIURL, AppID, AppKey, InstallationID, PAT, Labels, NoDefaultLabels, Group, CAFile}
 	for _, s := range table(v) {
 		if s.Name == CAFile {
 			s.Meaning = "Certificates to trust for GitHub, besides the system's."
@@ -76,6 +83,9 @@ func LoadFleet(environ []string) Fleet {
 				e.fault(name, string(name), "is not set; pods call the fleet over TLS, so give a certificate and its key")
 			}
 		}
+	}
+	if e.has(FleetAccount) && f.APIAddr == "" && !isAtFault(e.Faults, FleetAPIAddr) {
+		e.fault(FleetAPIAddr, string(FleetAPIAddr), "is off, so no pod could call the broker; give an address such as :9479")
 	}
 	e.warnOfUnknownNames("RUNNER_FLEET_", settings)
 	f.Values = e.Values

@@ -23,6 +23,7 @@ type Values struct {
 	JITConfig, AppKey, PAT, Token Secret
 	AppID, AppAccount             string
 	InstallationID                int64
+	FleetTokenFile                string
 
 	Name, DefaultName, Labels, Group          string
 	NoDefaultLabels, Ephemeral, DisableUpdate bool

@@ -45,6 +45,7 @@ const (
 	OTLPHeaders     Name = "RUNNER_INIT_OTLP_HEADERS"
 	FleetURL        Name = "RUNNER_INIT_FLEET_URL"
 	FleetCAFile     Name = "RUNNER_INIT_FLEET_CA_FILE"
+	FleetTokenFile  Name = "RUNNER_INIT_FLEET_TOKEN_FILE"
 )
 
 // Setting is a row of the table.
@@ -221,6 +222,10 @@ func table(v *Values) []Setting {
 		{
 			Name: FleetURL, store: into(&v.FleetURL, fleetapi.ParseURL),
 			Meaning: "The API of runner-fleet. A draining pod asks it when the pod will be killed, and shortens its drain to fit.",
+		},
+		{
+			Name: FleetTokenFile, store: into(&v.FleetTokenFile, parseText),
+			Meaning: "A projected service account token with the audience runner-fleet. The fleet's broker then registers the runner, for one job, and the pod needs no GitHub credential.",
 		},
 		{
 			Name: FleetCAFile, Otherwise: "the system's", store: into(&v.FleetCAFile, parseText),

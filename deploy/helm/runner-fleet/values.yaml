@@ -42,6 +42,16 @@ api:
   # Admits only pods of this namespace to the API.
   networkPolicy: true
 
+# Registers runners for pods that hold no GitHub credential: the runner-init chart's, with
+# credentials.type: fleet. It needs url and credentials, switches the API on, and adds a
+# ClusterRole for reviewing tokens. The fleet chooses each runner's labels and group.
+broker:
+  enabled: false
+  # The account of those pods. Without one, the chart makes brokered-runner, which has no rights.
+  serviceAccount: ""
+  labels: []
+  group: ""
+
 # These two need the Prometheus Operator. The labels are what your Prometheus selects them by.
 podMonitor:
   enabled: false

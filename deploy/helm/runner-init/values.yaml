@@ -7,16 +7,18 @@ imagePullSecrets: []
 # Where the image keeps bin/Runner.Listener.
 runnerDir: /home/runner
 
-# Required. The repository, organization or enterprise, such as https://github.com/acme/app.
+# Required, but for credentials.type fleet. The repository, organization or enterprise, such as https://github.com/acme/app.
 url: ""
 
 # Credentials go to runner-init through its environment, which it hides from jobs.
 # A mounted Secret would be readable by every job.
 credentials:
-  # Required. A Secret in the release's namespace, with the same keys as ARC uses.
+  # Required for pat and app. A Secret in the release's namespace, with the same keys as ARC uses.
   existingSecret: ""
   # pat: the key github_token.
   # app: the keys github_app_id, github_app_private_key and, optionally, github_app_installation_id.
+  # fleet: none. The broker of runner-fleet registers each runner, with its own url, labels and
+  # group. That implies fleet.enabled, ephemeral and jobsPerContainer: 1.
   type: pat
 
 # null leaves the number to an autoscaler, so that an upgrade does not reset it.

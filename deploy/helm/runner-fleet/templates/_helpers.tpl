@@ -22,7 +22,7 @@ metadata:
 
 {{/* Not empty when pods can call the fleet. */}}
 {{- define "runner-fleet.hasAPI" -}}
-{{- if .Values.api.enabled }}true{{ end }}
+{{- if or .Values.api.enabled .Values.broker.enabled }}true{{ end }}
 {{- end }}
 
 {{- define "runner-fleet.env" -}}
@@ -56,12 +56,23 @@ metadata:
 - name: RUNNER_FLEET_TLS_KEY_FILE
   value: /etc/runner-fleet/tls/tls.key
 {{- end }}
+{{- if .Values.broker.enabled }}
+- name: RUNNER_FLEET_SERVICE_ACCOUNT
+  value: {{ .Values.broker.serviceAccount | default "brokered-runner" | quote }}
+- name: RUNNER_LABELS
+  value: {{ join "," .Values.broker.labels | quote }}
+- name: RUNNER_GROUP
+  value: {{ quote .Values.broker.group }}
+{{- end }}
 {{- end }}
 
 {{/* Refuses values that the schema could only refuse without saying why. */}}
 {{- define "runner-fleet.validate" -}}
 {{- if ne (empty .Values.url) (empty .Values.credentials.existingSecret) }}
   {{- fail "url and credentials.existingSecret go together: set both to remove ghosts and check versions, or neither" }}
+{{- end }}
+{{- if and .Values.broker.enabled (not .Values.url) }}
+  {{- fail "the broker needs url and credentials.existingSecret" }}
 {{- end }}
 {{- $own := include "runner-fleet.env" . | fromYamlArray }}
 {{- range $extra := .Values.env }}

@@ -37,7 +37,7 @@ lifecycle:
   {{- toYaml $lifecycle | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
 securityContext:
-  {{- merge (pick .Values "readOnlyRootFilesystem") .Values.securityContext | toYaml | nindent 2 }}
+  {{- merge (pick .Values "readOnlyRootFilesystem") (default dict .Values.securityContext) | toYaml | nindent 2 }}
 resources:
   {{- toYaml .Values.resources | nindent 2 }}
 volumeMounts:

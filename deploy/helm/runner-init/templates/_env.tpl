@@ -1,8 +1,12 @@
 {{- define "runner-init.env" -}}
 {{- $secret := quote .Values.credentials.existingSecret -}}
+{{- $brokered := include "runner-init.isBrokered" . -}}
 - name: RUNNER_URL
   value: {{ quote .Values.url }}
-{{- if eq .Values.credentials.type "app" }}
+{{- if $brokered }}
+- name: RUNNER_INIT_FLEET_TOKEN_FILE
+  value: /var/run/runner-fleet/token
+{{- else if eq .Values.credentials.type "app" }}
 - name: GITHUB_APP_ID
   valueFrom:
     secretKeyRef: { name: {{ $secret }}, key: github_app_id }
@@ -32,8 +36,8 @@
   value: {{ quote . }}
 {{- end }}
 - name: RUNNER_EPHEMERAL
-  value: {{ quote .Values.ephemeral }}
-{{- if .Values.ephemeral }}
+  value: {{ or .Values.ephemeral (not (empty $brokered)) | quote }}
+{{- if and .Values.ephemeral (not $brokered) }}
 - name: RUNNER_INIT_MAX_JOBS
   value: {{ int .Values.jobsPerContainer | quote }}
 {{- end }}

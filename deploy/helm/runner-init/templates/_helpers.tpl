@@ -16,18 +16,28 @@ helm.sh/chart: {{ printf "%s-%s" .Chart.Name .Chart.Version | replace "+" "_" }}
 
 {{/* Not empty when the pods call runner-fleet. An upgrade with --reuse-values may have no such key. */}}
 {{- define "runner-init.hasFleet" -}}
-{{- if (.Values.fleet).enabled }}true{{ end }}
+{{- if or (.Values.fleet).enabled (include "runner-init.isBrokered" .) }}true{{ end }}
+{{- end }}
+
+{{- define "runner-init.isBrokered" -}}
+{{- if eq .Values.credentials.type "fleet" }}true{{ end }}
 {{- end }}
 
 {{/* Refuses values that the schema could only refuse without saying why. */}}
 {{- define "runner-init.validate" -}}
 {{- $chosen := not (kindIs "invalid" .Values.jobsPerContainer) }}
-{{- if and .Values.ephemeral (not $chosen) }}
+{{- if include "runner-init.isBrokered" . }}
+  {{- if and $chosen (ne (int .Values.jobsPerContainer) 1) }}
+    {{- fail "credentials.type fleet serves one job for each container, so jobsPerContainer must be 1" }}
+  {{- end }}
+  {{- if and (.Values.keda).enabled (not (.Values.keda).triggers) }}
+    {{- fail "with credentials.type fleet, the chart has no credentials for KEDA; give keda.triggers" }}
+  {{- end }}
+{{- else if and .Values.ephemeral (not $chosen) }}
   {{- fail (print "ephemeral needs jobsPerContainer. "
     "1 gives each job a fresh container, but the kubelet waits up to 5 minutes before each restart. "
     "A larger number, or 0 for no limit, has no wait, but jobs share the container outside the work folder.") }}
-{{- end }}
-{{- if and $chosen (not .Values.ephemeral) }}
+{{- else if and $chosen (not .Values.ephemeral) }}
   {{- fail "jobsPerContainer needs ephemeral: true" }}
 {{- end }}
 {{- $own := include "runner-init.env" . | fromYamlArray }}

@@ -30,6 +30,9 @@ spec:
       terminationGracePeriodSeconds: {{ int .Values.gracePeriodSeconds }}
       enableServiceLinks: false
       automountServiceAccountToken: {{ not (empty .Values.serviceAccountName) }}
+      {{- if and (include "runner-init.isBrokered" .) (not .Values.serviceAccountName) }}
+      serviceAccountName: brokered-runner
+      {{- end }}
       {{- range $key, $value := pick .Values "serviceAccountName" "imagePullSecrets" "priorityClassName" "runtimeClassName" "nodeSelector" "tolerations" "affinity" }}
       {{- if $value }}
       {{- dict $key $value | toYaml | nindent 6 }}
@@ -81,6 +84,9 @@ spec:
               - configMap:
                   name: {{ (.Values.fleet).caConfigMap | default "runner-fleet-ca" | quote }}
                   items: [{ key: ca.crt, path: ca.crt }]
+              {{- if include "runner-init.isBrokered" . }}
+              - serviceAccountToken: { audience: runner-fleet, path: token }
+              {{- end }}
         {{- end }}
         {{- with .Values.volumes }}
         {{- toYaml . | nindent 8 }}

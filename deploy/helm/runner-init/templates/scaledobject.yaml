@@ -1,4 +1,5 @@
 {{- if (.Values.keda).enabled -}}
+{{- include "runner-init.validate" . -}}
 {{- $keda := .Values.keda -}}
 apiVersion: keda.sh/v1alpha1
 kind: ScaledObject
