@@ -5,7 +5,6 @@
 package cgroup_test
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,7 +22,7 @@ const (
 	limit    = 256 // MiB
 	mebibyte = 1 << 20
 	// overrun slows down near the limit, so that a busy machine does not decide the test. "make bench" has the race.
-	overrun = "take 140 rate 30 take 400"
+	overrun = "take 160 creep 400"
 )
 
 // slowDisk names a folder on a disk that reads slowly. The virtual machine has one, and swap.
@@ -49,16 +48,6 @@ func start(t *testing.T, guard string) container {
 }
 
 func (c container) hog(orders string) sim.Step { return sim.Shell(harness.Hog(c.t) + " " + orders) }
-
-// hogOnDisk is for files, which must be page cache and not a tmpfs.
-func (c container) hogOnDisk(orders string) sim.Step {
-	dir := cmp.Or(slowDisk, c.Dir("files"))
-	var fs unix.Statfs_t
-	if unix.Statfs(dir, &fs) != nil || fs.Type == unix.TMPFS_MAGIC {
-		c.t.Skip("needs a temporary folder on a disk")
-	}
-	return sim.Shell(fmt.Sprintf("cd %s; %s %s", dir, harness.Hog(c.t), orders))
-}
 
 func (c container) want(record harness.Job, result, cause string, kills float64) {
 	c.t.Helper()
@@ -128,9 +117,13 @@ func TestJobThatOutlivesAKillHasNoCause(t *testing.T) {
 func TestGuardDoesNotCountPageCache(t *testing.T) {
 	c := start(t, "kill")
 	c.KillAsOne()
-	job, record := c.Serve(c.hogOnDisk("take 60 churn 100 churn 210"))
+	var fs unix.Statfs_t
+	if unix.Statfs(c.Home, &fs) != nil || fs.Type == unix.TMPFS_MAGIC {
+		t.Skip("needs a temporary folder on a disk")
+	}
+	job, record := c.Serve(c.hog("take 130 churn 40 churn 130"))
 	c.want(record, "succeeded", "", 0)
-	if peak := record.Usage["memory_peak_bytes"] / mebibyte; peak < 60 || peak > 160 || len(harness.Notices(job)) > 0 {
+	if peak := record.Usage["memory_peak_bytes"] / mebibyte; peak < 130 || peak > 210 || len(harness.Notices(job)) > 0 {
 		t.Errorf("got a peak of %v MiB, and the notices %q", peak, harness.Notices(job))
 	}
 }
@@ -142,7 +135,7 @@ func TestGuardSparesDockerd(t *testing.T) {
 		t.Fatal(err)
 	}
 	job, record := c.Serve(sim.Shell(fmt.Sprintf("%s take 128 hold 1m >taken 2>&1 &\n"+
-		"until [ $(grep -c MB taken) = 2 ]; do sleep 0.05; done; %s rate 30 take 400 || true; kill $!", dockerd, harness.Hog(t))))
+		"until [ $(grep -c MB taken) = 2 ]; do sleep 0.05; done; %s creep 400 || true; kill $!", dockerd, harness.Hog(t))))
 	c.want(record, "succeeded", "", 1)
 	c.WantNotice(job, "out of memory", `"hog"`)
 }
@@ -156,7 +149,7 @@ func TestGuardAllowsForSwap(t *testing.T) {
 	c.Set("memory.swap.max", 128*mebibyte)
 	_, record := c.Serve(c.hog("take 290"))
 	c.want(record, "succeeded", "", 0)
-	_, record = c.Serve(c.hog("take 290 rate 20 take 400"))
+	_, record = c.Serve(c.hog("take 290 creep 400"))
 	c.want(record, "failed", "out_of_memory", 1)
 }
 
@@ -165,9 +158,12 @@ func TestGuardEndsThrashing(t *testing.T) {
 		t.Skip("needs the virtual machine")
 	}
 	c := start(t, "kill")
+	// This makes the stretch between 90% and the guard's margin wide enough to aim at.
+	const larger = 2 * limit
+	c.Set("memory.max", larger*mebibyte)
 	_, idle := c.Serve()
-	take := int(0.91*limit - idle.Usage["memory_peak_bytes"]/mebibyte)
-	job, record := c.Serve(c.hogOnDisk(fmt.Sprint("take ", take, " thrash 24")))
+	take := int(0.915*larger - idle.Usage["memory_peak_bytes"]/mebibyte)
+	job, record := c.Serve(sim.Shell(fmt.Sprintf("cd %s; %s map 80 take %d hold 5m", slowDisk, harness.Hog(t), take)))
 	c.want(record, "failed", "out_of_memory", 1)
 	c.WantNotice(job, "out of memory", "waiting for memory", `"hog"`)
 }
@@ -175,14 +171,14 @@ func TestGuardEndsThrashing(t *testing.T) {
 func TestCPUIsCountedForEachJob(t *testing.T) {
 	c := start(t, "warn")
 	if c.V2 {
-		c.Set("cpu.max", "20000 100000")
+		c.Set("cpu.max", "30000 100000")
 	} else {
-		c.Set("cpu.cfs_quota_us", 20000)
+		c.Set("cpu.cfs_quota_us", 30000)
 	}
-	_, busy := c.Serve(c.hog("spin 1s"))
+	_, busy := c.Serve(c.hog("spin 500ms"))
 	_, idle := c.Serve()
-	if busy.Usage["cpu_seconds"] < 1 || busy.Usage["cpu_throttled_seconds"] == 0 || idle.Usage["cpu_seconds"] >= busy.Usage["cpu_seconds"] {
-		t.Errorf("got %v for a second's work, and %v for none", busy.Usage, idle.Usage)
+	if busy.Usage["cpu_seconds"] < 0.5 || busy.Usage["cpu_throttled_seconds"] == 0 || idle.Usage["cpu_seconds"] >= busy.Usage["cpu_seconds"] {
+		t.Errorf("got %v for half a second's work, and %v for none", busy.Usage, idle.Usage)
 	}
 }
 

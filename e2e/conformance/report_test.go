@@ -68,7 +68,7 @@ var reportScenarios = []scenario{{
 }, {
 	name: "memory-guard", story: "A step outgrows the memory limit, with `RUNNER_INIT_MEMORY_GUARD=kill`.",
 	env:  harness.Env{"RUNNER_INIT_MEMORY_GUARD": "kill"},
-	play: func(tr *trial) { tr.exhaust("take 200 rate 50 take 600", "out_of_memory") },
+	play: func(tr *trial) { tr.exhaust("take 250 creep 600", "out_of_memory") },
 	want: outcome{
 		jobs: jobs(failed), exit: harness.JobCompleted,
 		seen: `told "memory is nearly used up", told "out of memory", ` + "URL and `out_of_memory` in the exit",

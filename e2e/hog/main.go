@@ -5,10 +5,11 @@
 //
 //	rate MB_PER_S   limit the speed of later takes
 //	take MIB        take so much more memory, and keep it
+//	creep MIB       the same at about 40 MB/s, and slower still on a machine that is short of CPU
 //	hold DURATION   wait
 //	spin DURATION   use so much CPU time
 //	churn MIB       write a file of this size in the working directory, read it twice and delete it
-//	thrash MIB      write such a file, and read it for ever
+//	map MIB         write such a file, and from now on keep touching its pages, as a large program does its code
 //	fork COUNT      start so many processes that wait, and fail if one cannot start
 package main
 
@@ -16,6 +17,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"strconv"
@@ -50,14 +52,18 @@ func (h *hog) follow(order, argument string) error {
 		h.pace = time.Second * mebibyte / time.Duration(n*1e6)
 	case order == "take":
 		return h.take(n)
+	case order == "creep":
+		return h.creep(n)
 	case order == "hold":
 		time.Sleep(d)
 	case order == "spin":
 		for used := new(syscall.Rusage); time.Duration(used.Utime.Nano()+used.Stime.Nano()) < d; {
 			_ = syscall.Getrusage(syscall.RUSAGE_SELF, used) // it cannot fail
 		}
-	case order == "churn", order == "thrash":
-		return churn(n, order == "thrash")
+	case order == "churn":
+		return withFile(n, readTwice)
+	case order == "map":
+		return withFile(n, keepUsing)
 	case order == "fork":
 		return fork(n)
 	default:
@@ -89,7 +95,16 @@ func (h *hog) take(mebibytes int) error {
 	return nil
 }
 
-func churn(mebibytes int, forever bool) error {
+func (h *hog) creep(mebibytes int) (err error) {
+	for ; mebibytes > 0 && err == nil; mebibytes-- {
+		began := time.Now()
+		err = h.take(1)
+		time.Sleep(max(25*time.Millisecond, 4*time.Since(began)))
+	}
+	return err
+}
+
+func withFile(mebibytes int, use func(file *os.File, size int) error) error {
 	file, err := os.CreateTemp(".", "churn")
 	if err != nil {
 		return err
@@ -99,10 +114,29 @@ func churn(mebibytes int, forever bool) error {
 	for i := 0; i < mebibytes && err == nil; i++ {
 		_, err = file.Write(block)
 	}
-	for pass := 0; (pass < 2 || forever) && err == nil; pass++ {
-		_, err = io.Copy(io.Discard, io.NewSectionReader(file, 0, int64(mebibytes)*mebibyte))
+	if err == nil {
+		err = use(file, mebibytes*mebibyte)
 	}
 	return errors.Join(err, file.Close())
+}
+
+func readTwice(file *os.File, size int) error {
+	_, err := io.Copy(io.Discard, io.MultiReader(io.NewSectionReader(file, 0, int64(size)), io.NewSectionReader(file, 0, int64(size))))
+	return err
+}
+
+// keepUsing reads the file first, since the kernel counts a wait as thrashing only for pages that were in active use.
+func keepUsing(file *os.File, size int) error {
+	pages, err := syscall.Mmap(int(file.Fd()), 0, size, syscall.PROT_READ, syscall.MAP_SHARED)
+	if err != nil {
+		return err
+	}
+	go func() {
+		for pages[rand.N(size)] == 0 {
+			time.Sleep(time.Millisecond)
+		}
+	}()
+	return errors.Join(syscall.Madvise(pages, syscall.MADV_RANDOM), readTwice(file, size))
 }
 
 func fork(count int) error {

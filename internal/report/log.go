@@ -29,7 +29,7 @@ func Log(log hclog.Logger) Subscriber {
 			log.Info("job started", jobFields(*status.Job)...)
 		case lifecycle.Shortage:
 			notice := shortageNotice(change)
-			log.Warn("job: "+notice.title+". "+notice.what, Fields("url", status.Job.URL)...)
+			log.Warn(notice.title, Fields("detail", notice.what, "url", status.Job.URL)...)
 		case lifecycle.JobEnded:
 			log.Info("job ended", jobFields(change.Job)...)
 		case lifecycle.Note:
