@@ -163,9 +163,12 @@ func TestGuardEndsThrashing(t *testing.T) {
 	c.Set("memory.max", larger*mebibyte)
 	_, idle := c.Serve()
 	take := int(0.915*larger - idle.Usage["memory_peak_bytes"]/mebibyte)
-	job, record := c.Serve(sim.Shell(fmt.Sprintf("cd %s; %s map 80 take %d hold 5m", slowDisk, harness.Hog(t), take)))
-	c.want(record, "failed", "out_of_memory", 1)
-	c.WantNotice(job, "out of memory", "waiting for memory", `"hog"`)
+	// The file is only a little larger than the room left.
+	// The kernel does not count a wait for a page that it evicted long ago.
+	id := c.GitHub.Queue(sim.Steps(sim.Shell(fmt.Sprintf("cd %s; %s map 50 take %d hold 5m", slowDisk, harness.Hog(t), take))))
+	c.AwaitLog("memory is nearly used up")
+	c.AwaitLog("job ended", "cause=out_of_memory", "oom_kills=1")
+	c.WantNotice(c.GitHub.Job(id), "out of memory", "waiting for memory", `"hog"`)
 }
 
 func TestCPUIsCountedForEachJob(t *testing.T) {

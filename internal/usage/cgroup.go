@@ -4,12 +4,12 @@ package usage
 
 import (
 	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -84,7 +84,8 @@ type memory struct {
 	limit uint64
 }
 
-func (c Cgroup) readMemory() (m memory, known bool) {
+// readMemory takes the limit from the caller, who need not read it as often.
+func (c Cgroup) readMemory(limit uint64) (m memory, known bool) {
 	total := c.memory.pick("memory.usage_in_bytes", "memory.current")
 	before, known := c.memory.read(total).value()
 	if !known {
@@ -102,7 +103,7 @@ func (c Cgroup) readMemory() (m memory, known bool) {
 	}
 	// Cache that is dropped between two reads must not look like memory in use.
 	after, _ := c.memory.read(total).value()
-	return memory{used: less(min(before, after), cache), limit: c.MemoryLimit()}, stat != nil
+	return memory{used: less(min(before, after), cache), limit: limit}, stat != nil
 }
 
 // MemoryLimit returns the limit in bytes, or zero for none.
@@ -131,12 +132,10 @@ func (c Cgroup) swapRoom(memoryLimit uint64) uint64 {
 	return min(freeKiB<<10, less(allowed, swapped))
 }
 
-// stalled returns how long all of the cgroup's processes have waited for memory at once. Only cgroup v2 says.
-func (c Cgroup) stalled() time.Duration {
-	_, full, _ := bytes.Cut(c.memory.read("memory.pressure"), []byte("full "))
-	_, total, _ := bytes.Cut(full, []byte("total="))
-	microseconds, _ := file(total).value()
-	return time.Duration(microseconds) * time.Microsecond
+// pressure returns the percentage of about the last 10 seconds in which a process was waiting for memory. Only cgroup v2 says.
+func (c Cgroup) pressure() (percent float64) {
+	_, _ = fmt.Sscanf(string(c.memory.read("memory.pressure")), "some avg10=%f", &percent)
+	return percent
 }
 
 // OOMKills returns how many of the cgroup's processes the kernel has killed for memory.

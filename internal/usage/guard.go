@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"cmp"
 	"slices"
 	"syscall"
 	"time"
@@ -21,8 +22,9 @@ const (
 	maxMargin = 64 << 20
 	// releaseLimit is how long a victim gets to give its memory back before another is chosen.
 	releaseLimit = 5 * time.Second
-	// A job thrashes when, with memory low, it spends half of thrashWindow waiting for memory.
-	thrashWindow = 10 * time.Second
+	// A job thrashes when memory is low and its pressure is this high, and may do so for thrashLimit.
+	// The kernel leaves many waits out: a job that does nothing but wait can show under 50.
+	thrashPressure, thrashLimit = 40, 10 * time.Second
 )
 
 // spared has the names of a Docker daemon's processes, as the kernel shortens them.
@@ -40,14 +42,13 @@ type guard struct {
 	// victim is the latest one, until it has gone or releaseBy has come.
 	victim    proc.Info
 	releaseBy time.Time
-	// The present window for thrashing began at windowStart, when the cgroup had been stalled for stalledBefore.
-	windowStart   time.Time
-	stalledBefore time.Duration
+	// thrashingSince is zero while the job does not thrash.
+	thrashingSince time.Time
 }
 
 // timeToFill returns how long it is safe to look away from so much room.
 func timeToFill(room uint64) time.Duration {
-	return min(max(time.Duration(float64(room)/fillRate*float64(time.Second)), shortestWait), Interval)
+	return min(max(time.Duration(float64(room)/fillRate*float64(time.Second)), shortestWait), interval)
 }
 
 // check kills if it must, and says when to check again.
@@ -65,7 +66,7 @@ func (g *guard) check(now time.Time, m memory) (kill *lifecycle.Shortage, wait t
 	switch {
 	case room < margin:
 		// The figures come from several files, so no process dies of one reading.
-		if again, known := g.cgroup.readMemory(); known && again.limit > 0 && g.room(again) < margin {
+		if again, known := g.cgroup.readMemory(g.cgroup.MemoryLimit()); known && again.limit > 0 && g.room(again) < margin {
 			return g.kill(now, lifecycle.GuardKill, again), shortestWait
 		}
 	case g.isThrashing(now, m):
@@ -84,23 +85,17 @@ func (g *guard) room(m memory) uint64 {
 }
 
 func (g *guard) isThrashing(now time.Time, m memory) bool {
-	if !m.isLow() {
-		g.windowStart = time.Time{}
+	if !m.isLow() || g.cgroup.pressure() < thrashPressure {
+		g.thrashingSince = time.Time{}
 		return false
 	}
-	elapsed := now.Sub(g.windowStart)
-	if elapsed < thrashWindow {
-		return false
-	}
-	stalled := g.cgroup.stalled()
-	thrashing := !g.windowStart.IsZero() && stalled-g.stalledBefore >= elapsed/2
-	g.windowStart, g.stalledBefore = now, stalled
-	return thrashing
+	g.thrashingSince = cmp.Or(g.thrashingSince, now)
+	return now.Sub(g.thrashingSince) >= thrashLimit
 }
 
 // kill returns nil if the job has no process, or its largest is beyond our rights, as one under sudo is.
 func (g *guard) kill(now time.Time, kind lifecycle.ShortageKind, m memory) *lifecycle.Shortage {
-	g.mostRoom, g.windowStart = 0, time.Time{}
+	g.mostRoom, g.thrashingSince = 0, time.Time{}
 	victim, size := largest(g.processes())
 	if size == 0 || syscall.Kill(victim.PID, syscall.SIGKILL) != nil {
 		return nil

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// Interval is the longest time between two samples. Memory that is held for a second is seen at least twice.
-	Interval = 400 * time.Millisecond
+	// interval is the longest time between two samples. Memory that is held for a second is always seen.
+	interval = 500 * time.Millisecond
 	// fullDisk is the free space below which a disk counts as full: writes fail a little before the last byte.
 	fullDisk = 1 << 20
 )
@@ -58,6 +58,7 @@ func NewMeter(limits Limits, processes func() []proc.Info, report func(lifecycle
 		limits:       limits,
 		report:       report,
 		guard:        guard{cgroup: c, processes: processes},
+		memory:       memory{limit: c.MemoryLimit()},
 		cpu:          since(c.cpuNanoseconds),
 		throttled:    since(c.throttledNanoseconds),
 		kernelKills:  since(c.OOMKills),
@@ -68,8 +69,12 @@ func NewMeter(limits Limits, processes func() []proc.Info, report func(lifecycle
 
 // Sample looks at the memory, and at all else if that is due. It returns when to call it again.
 func (m *Meter) Sample(now time.Time) (wait time.Duration) {
+	isFull := !now.Before(m.nextFullSample)
+	if isFull {
+		m.nextFullSample, m.memory.limit = now.Add(interval), m.limits.Cgroup.MemoryLimit() // A pod can be resized in a job.
+	}
 	m.sampleMemory()
-	wait = Interval
+	wait = interval
 	if m.memory.limit > 0 && m.limits.KillForMemory {
 		var kill *lifecycle.Shortage
 		if kill, wait = m.guard.check(now, m.memory); kill != nil {
@@ -78,18 +83,18 @@ func (m *Meter) Sample(now time.Time) (wait time.Duration) {
 	} else if m.memory.limit > 0 && m.limits.WarnOfMemory && !m.reported[lifecycle.MemoryLow] {
 		wait = timeToFill(less(m.memory.limit, m.memory.used))
 	}
-	if !now.Before(m.nextFullSample) {
-		m.nextFullSample = now.Add(Interval)
+	if isFull {
 		m.SampleFailures()
 	}
 	return wait
 }
 
 func (m *Meter) sampleMemory() {
-	var known bool
-	if m.memory, known = m.limits.Cgroup.readMemory(); !known {
+	memory, known := m.limits.Cgroup.readMemory(m.memory.limit)
+	if !known {
 		return
 	}
+	m.memory = memory
 	if m.peak == nil || m.memory.used > *m.peak {
 		m.peak = new(m.memory.used)
 	}

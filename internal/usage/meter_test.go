@@ -188,20 +188,16 @@ func TestGuardCountsSwapThatTheJobMayUse(t *testing.T) {
 
 func TestGuardKillsForThrashingOnlyWhenMemoryIsLow(t *testing.T) {
 	g := newGuarded(t)
-	stalled := 0
 	stall := func(seconds, percent, level int, want ...lifecycle.ShortageKind) {
 		t.Helper()
-		for second := range seconds {
-			stalled += percent * 1e4
-			g.set(files{"memory.pressure": fmt.Sprintf("some avg10=0.00 total=999999999\nfull avg10=0.00 total=%d", stalled)})
-			if second < seconds-1 {
-				g.uses([]int{level})
-			}
-		}
+		g.set(files{"memory.pressure": fmt.Sprintf("some avg10=%d.25 avg60=0.00 avg300=0.00 total=1\nfull avg10=0.00", percent)})
+		g.uses(slices.Repeat([]int{level}, seconds-1))
 		g.uses([]int{level}, want...)
 	}
 	stall(30, 90, 870)
 	stall(1, 0, 940, lifecycle.MemoryLow)
-	stall(30, 40, 940)
-	stall(10, 60, 940, lifecycle.ThrashKill)
+	stall(30, 39, 940)
+	stall(10, 60, 940)
+	stall(1, 39, 940)
+	stall(11, 60, 940, lifecycle.ThrashKill)
 }
