@@ -22,6 +22,7 @@ func (tr *trial) noteNotices(id sim.JobID, cause string) {
 		tr.t.Log(notice.Message)
 	}
 	url := fmt.Sprintf("/%s/actions/runs/%d/job/%d", job.Origin.Repository, job.Origin.RunID, job.Origin.CheckRunID)
+	tr.note(strings.Contains(message, "job_completed") && strings.Contains(message, "still be registered"), "a false warning of a ghost")
 	tr.note(cause != "" && strings.Contains(message, url) && strings.Contains(message, "cause: "+cause), "URL and `"+cause+"` in the exit")
 }
 

@@ -2,6 +2,7 @@ package lifecycle
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/runner-init/runner-init/health"
@@ -110,7 +111,7 @@ func (m *Machine) finish(outcome *Outcome) {
 func (m *Machine) fate() Fate {
 	fault, stopping := m.listener.fault.kind, m.stop.kind != noStop
 	switch {
-	case fault == jobDone && m.registration.Ephemeral && m.history.lastJob.Cause == "" && completes(m.history.lastJob.Result):
+	case fault == jobDone && m.registration.Ephemeral && wasReported(*m.history.lastJob):
 		return Gone
 	case fault == deleted && !m.policy.CanReplace:
 		return Gone
@@ -127,6 +128,13 @@ func (m *Machine) fate() Fate {
 	default:
 		return Remove
 	}
+}
+
+// wasReported reports whether GitHub surely has the job's result, and so has removed an ephemeral runner.
+// A step that ran short of something fails like any other.
+func wasReported(job health.Job) bool {
+	stepsOwnEnd := []health.Cause{"", health.CauseOutOfMemory, health.CauseDiskFull, health.CauseProcessLimit}
+	return completes(job.Result) && slices.Contains(stepsOwnEnd, job.Cause)
 }
 
 // CleanedUp is the result of [CleanUp].
