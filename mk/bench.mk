@@ -6,8 +6,8 @@ bench: build ## Measure the release build against its budgets (FIGURES='start|ex
 
 storm = CGO_ENABLED=0 go run -trimpath ./e2e/storm -binary bin/runner-init
 
-storm: build ## Put 1,000 runner lives through faults (SEED, LIVES and RUNNERS change it)
-	$(storm) $(if $(SEED),-seed $(SEED)) $(if $(LIVES),-lives $(LIVES)) $(if $(RUNNERS),-runners $(RUNNERS))
+storm: build ## Put 1,000 runner lives through faults (SEED, LIVES, RUNNERS and PACED change it)
+	$(storm) $(if $(SEED),-seed $(SEED)) $(if $(LIVES),-lives $(LIVES)) $(if $(RUNNERS),-runners $(RUNNERS)) $(if $(PACED),-paced)
 
 storm-broker: build build-fleet ## The same with 300 lives, and one pod in seven brokered by runner-fleet
 	$(storm) -fleet bin/runner-fleet -seed $(or $(SEED),1) -lives $(or $(LIVES),300) -runners $(or $(RUNNERS),70)
