@@ -80,7 +80,7 @@ var readinessScenarios = []scenario{{
 		filler := filepath.Join(tr.Home, "_work", "filler")
 		tr.serve(sim.Shell("cat /dev/zero >" + filler + " || true"))
 		tr.awaitWorkerExit()
-		tr.note(!tr.stock && tr.await(func() bool { return !tr.entrypoint.Status().Ready && !tr.runner().Online }), "not ready")
+		tr.note(!tr.stock && tr.await(func() bool { return !tr.entrypoint.Status().Ready && len(tr.processes("Runner.Listener")) == 0 }), "not ready")
 		next := tr.GitHub.Queue(sim.Steps(sim.Shell("head -c 1M /dev/zero >output")))
 		tr.within(scaled(10*time.Second, time.Second), func() bool { return !tr.GitHub.Job(next).Ended.IsZero() })
 		tr.must(os.Remove(fmt.Sprintf("/proc/%d/root%s", tr.entrypoint.PID(), filler)))
