@@ -37,11 +37,11 @@ func (tr *trial) denyThreads() (allow func()) {
 	return nil
 }
 
-// leaveProcess returns a step that starts a daemon, and one that fails if that still lives.
-func (tr *trial) leaveProcess() (start, wantGone sim.Step) {
+// leaveProcess returns a step that starts a daemon, and one that fails if that still lives after so many seconds.
+func (tr *trial) leaveProcess(seconds int) (start, wantGone sim.Step) {
 	pidFile := filepath.Join(tr.Dir("shared"), "pid")
 	return sim.Shell("RUNNER_TRACKING_ID= sleep 600 >/dev/null 2>&1 & echo $! >" + pidFile),
-		sim.Shell(fmt.Sprintf(`if kill -0 "$(cat %s)"; then exit 1; fi`, pidFile))
+		sim.Shell(fmt.Sprintf(`for _ in 0 $(seq %d); do kill -0 "$(cat %s)" || exit 0; sleep 1; done; exit 1`, seconds, pidFile))
 }
 
 var jobScenarios = []scenario{{
@@ -92,9 +92,9 @@ var jobScenarios = []scenario{{
 	},
 	want: outcome{jobs: jobs(succeeded, succeeded), exit: harness.StopRequested},
 }, {
-	name: "sweep-after-kill", story: "A worker is killed. The next job fails if the first one's processes live.", way: viaPAT,
+	name: "sweep-after-kill", story: "A worker is killed. The next job fails if the first one's processes live through 20 s of it.", way: viaPAT,
 	play: func(tr *trial) {
-		start, wantGone := tr.leaveProcess()
+		start, wantGone := tr.leaveProcess(20) // the listener does not wait for the sweep
 		tr.start()
 		tr.hold(start)
 		tr.signal("Runner.Worker", syscall.SIGKILL)
@@ -102,10 +102,10 @@ var jobScenarios = []scenario{{
 	},
 	want: outcome{jobs: jobs(failed, succeeded), exit: harness.StopRequested},
 }, {
-	name: "sweep-after-update", story: "The same, when an ephemeral runner with `RUNNER_INIT_MAX_JOBS=0` updates after a job.", way: viaEphemeralPAT,
+	name: "sweep-after-update", story: "With `RUNNER_INIT_MAX_JOBS=0`, the runner updates after a job. The next fails if the first one's processes live.", way: viaEphemeralPAT,
 	env: harness.Env{"RUNNER_INIT_MAX_JOBS": "0"}, tune: unhurriedGitHub,
 	play: func(tr *trial) {
-		start, wantGone := tr.leaveProcess()
+		start, wantGone := tr.leaveProcess(0)
 		tr.start()
 		id := tr.hold(start)
 		tr.requestUpdate()
