@@ -201,3 +201,16 @@ func TestGuardKillsForThrashingOnlyWhenMemoryIsLow(t *testing.T) {
 	stall(1, 39, 940)
 	stall(11, 60, 940, lifecycle.ThrashKill)
 }
+
+func TestSamplingSpeedsUpAsMemoryGrows(t *testing.T) {
+	g := newGuarded(t)
+	waitAt := func(level int) time.Duration {
+		g.set(files{"memory.current": level * mebibyte})
+		g.now = g.now.Add(steadyTime + time.Second)
+		return g.Sample(g.now)
+	}
+	growing, steady, near := waitAt(500), waitAt(500), waitAt(950)
+	if growing >= steady || steady != steadyInterval || near > 25*time.Millisecond {
+		t.Errorf("got waits of %v while memory grows, %v while it is steady, and %v near the limit", growing, steady, near)
+	}
+}
