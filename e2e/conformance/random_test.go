@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -62,6 +63,10 @@ func TestRandomStops(t *testing.T) {
 			total.acquired += len(out.jobs)
 			if out.registered && tr.way != viaJIT && tr.way != viaFiles {
 				total.ghosts++
+				message := tr.entrypoint.Wait().Message
+				if fmt.Printf("stop %d left a ghost: %s\n", i, message); !strings.Contains(message, "may still be registered") {
+					t.Error("the exit hides a ghost")
+				}
 			}
 			switch interrupted := out.exit == harness.JobInterrupted; {
 			case lossy && interrupted:
