@@ -39,6 +39,7 @@ func (s *stage) start(ctx context.Context, pat string, settings ...string) (*pod
 		"RUNNER_EPHEMERAL=true",
 		"RUNNER_HOME="+s.home(),
 		"RUNNER_ALLOW_RUNASROOT=true",
+		"RUNNER_INIT_GRACE_PERIOD=30s", // The default depends on whether the demo runs in a container.
 		"RUNNER_INIT_HEALTH_ADDR=off",
 		"RUNNER_INIT_TERMINATION_LOG="+s.terminationLog(),
 	)

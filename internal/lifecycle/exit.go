@@ -135,7 +135,7 @@ func (m *Machine) afterExit(e ListenerExited, failure *Outcome) {
 	case kind == deleted:
 		m.afterLoss(RegistrationGone, "the runner was removed on GitHub while it waited for a job", adviceRemoved)
 	case kind == sessionRefused && m.policy.Supplied:
-		m.afterLoss(RegistrationGone, "GitHub no longer knows the supplied config", "That is routine when a controller scales down; if every runner on this node says so, check its clock")
+		m.afterLoss(RegistrationGone, "the listener says that its registration is gone", "That is routine when a controller scales down; if every runner on this node says so, check its clock")
 	case kind == sessionRefused:
 		m.afterLoss(RegistrationGone, "the listener says that its registration is gone", adviceClock)
 	case e.Kind == ExitUnregistered:
