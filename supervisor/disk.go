@@ -23,7 +23,7 @@ func (l *loop) reportDisk() {
 // postFromListener puts the state of the disk before the end of a job, so that a runner with a full one never looks idle.
 func (l *loop) postFromListener(event lifecycle.Event) {
 	switch event.(type) {
-	case lifecycle.StepsEnded, lifecycle.JobFinished:
+	case lifecycle.Shortage, lifecycle.StepsEnded, lifecycle.JobFinished:
 		l.reportDisk()
 	}
 	l.post(event)

@@ -21,7 +21,7 @@ const (
 
 	// How often to look at a listener that is about to start or end a job, at one in a job, and at an idle one.
 	closeInterval = 25 * time.Millisecond
-	jobInterval   = 250 * time.Millisecond
+	jobInterval   = time.Second
 	idleInterval  = 5 * time.Second
 )
 
