@@ -71,7 +71,9 @@ func TestStatusCommand(t *testing.T) {
 	t.Parallel()
 	r, s := startIdle(t, viaPAT.with(harness.Env{"RUNNER_NAME": "ci-1", "RUNNER_LABELS": "gpu"}))
 	id := r.HoldJob(sim.Job{Name: "deploy"})
-	want := s.AwaitStatus("the job", func(status harness.Status) bool { return status.Job != nil && status.Job.Name != "" })
+	want := s.AwaitStatus("all that is known of the job", func(status harness.Status) bool {
+		return status.Job != nil && status.Job.ID != 0 && status.Job.Step != ""
+	})
 	wantCode(t, s.Beside(nil, "status").Wait(), 0, "busy", "ci-1", "gpu", "deploy", sim.Repo.URL(), sim.Version)
 
 	var got harness.Status
