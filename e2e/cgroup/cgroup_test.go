@@ -173,12 +173,17 @@ func TestGuardEndsThrashing(t *testing.T) {
 
 func TestCPUIsCountedForEachJob(t *testing.T) {
 	c := start(t, "warn")
+	// The weight lets the cgroup reach its quota while other tests keep the machine busy.
 	if c.V2 {
 		c.Set("cpu.max", "30000 100000")
+		c.Set("cpu.weight", 10000)
 	} else {
 		c.Set("cpu.cfs_quota_us", 30000)
+		c.Set("cpu.shares", 100000)
 	}
-	_, busy := c.Serve(c.hog("spin 500ms"))
+	// The second step ends only once the kernel has throttled it, several times.
+	_, busy := c.Serve(c.hog("spin 500ms"), sim.Shell(fmt.Sprintf("count() { sed -n 's/^nr_throttled //p' %s; }\n"+
+		"goal=$(($(count) + 5)); while [ $(count) -lt $goal ]; do %s spin 100ms; done", c.Path("cpu.stat"), harness.Hog(t))))
 	_, idle := c.Serve()
 	if busy.Usage["cpu_seconds"] < 0.5 || busy.Usage["cpu_throttled_seconds"] == 0 || idle.Usage["cpu_seconds"] >= busy.Usage["cpu_seconds"] {
 		t.Errorf("got %v for half a second's work, and %v for none", busy.Usage, idle.Usage)

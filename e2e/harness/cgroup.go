@@ -76,16 +76,21 @@ func (c *Cgroup) KillAsOne() {
 // KernelKills returns how many processes the kernel has killed for memory.
 func (c *Cgroup) KernelKills() (kills int) {
 	c.tb.Helper()
-	events, err := os.ReadFile(filepath.Join(c.dirs["memory"], map[bool]string{false: "memory.oom_control", true: "memory.events"}[c.V2]))
+	events, err := os.ReadFile(c.Path(map[bool]string{false: "memory.oom_control", true: "memory.events"}[c.V2]))
 	must(c.tb, err)
 	_, err = fmt.Sscanf(LineWith(string(events), "oom_kill "), "oom_kill %d", &kills)
 	must(c.tb, err)
 	return kills
 }
 
-func (c *Cgroup) write(file string, value any) error {
+// Path returns where one of the cgroup's files is.
+func (c *Cgroup) Path(file string) string {
 	controller, _, _ := strings.Cut(file, ".")
-	return os.WriteFile(filepath.Join(c.dirs[controller], file), fmt.Append(nil, value), 0)
+	return filepath.Join(c.dirs[controller], file)
+}
+
+func (c *Cgroup) write(file string, value any) error {
+	return os.WriteFile(c.Path(file), fmt.Append(nil, value), 0)
 }
 
 // In is [AsPID1] inside the cgroup.
