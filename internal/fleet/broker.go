@@ -36,6 +36,7 @@ const (
 // Only the leader serves, so that all pods share one token, one queue and one rate limit.
 type broker struct {
 	*fleet
+	arrivals                *line
 	registrations, removals pacer
 	addresses               recent[address]
 	applicants              recent[applicant]
@@ -59,7 +60,7 @@ type applicant struct {
 }
 
 func newBroker(f *fleet) *broker {
-	b := &broker{fleet: f}
+	b := &broker{fleet: f, arrivals: newLine()}
 	b.addresses.create = func() *address { return &address{requests: rate.NewLimiter(2, 20)} }
 	b.applicants.create = func() *applicant {
 		return &applicant{lock: make(chan struct{}, 1), calls: rate.NewLimiter(rate.Every(20*time.Second), 15)}
@@ -72,6 +73,8 @@ type call struct {
 	*applicant
 	pod     *pod
 	request fleetapi.Request
+	// place is given up before any wait that the pod can prolong, so that it delays no other.
+	place place
 }
 
 // handler answers with what serve returns, or with a refusal, and logs and counts either.
@@ -135,17 +138,20 @@ func (b *broker) admit(r *http.Request, serve func(context.Context, *call) (flee
 			return "", answer, fleetapi.Refuse(fleetapi.BadRequest, "%v", err)
 		}
 	}
+	c.place = b.arrivals.join()
+	defer c.place.leave()
+	if r.Method != http.MethodPost {
+		c.place.leave()
+	}
 	name, uid, err := b.review(ctx, strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
 	if err != nil {
 		return name, answer, err
 	}
 	c.applicant = b.applicants.get(uid)
-	select {
-	case c.lock <- struct{}{}:
-		defer func() { <-c.lock }()
-	case <-ctx.Done():
+	if !c.lockPod(ctx) {
 		return name, answer, errCallerLeft
 	}
+	defer func() { <-c.lock }()
 	if c.pod, err = b.findCaller(ctx, name, uid, callerIP(r)); err == nil {
 		answer, err = serve(ctx, c)
 	}
@@ -153,6 +159,22 @@ func (b *broker) admit(r *http.Request, serve func(context.Context, *call) (flee
 }
 
 var errCallerLeft = errors.New("the pod stopped waiting")
+
+// lockPod waits for the pod's other requests to end, and reports whether they did before ctx.
+func (c *call) lockPod(ctx context.Context) bool {
+	select {
+	case c.lock <- struct{}{}:
+		return true
+	default:
+		c.place.leave()
+	}
+	select {
+	case c.lock <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
 
 // review returns the pod to which the API server has bound a token.
 func (b *broker) review(ctx context.Context, token string) (name, uid string, err error) {

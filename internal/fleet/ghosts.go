@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/runner-init/runner-init/internal/github"
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 const (
@@ -64,7 +65,7 @@ func (g *ghosts) suspect(p *pod) {
 
 // remove looks at each suspect in its turn, until ctx ends.
 func (g *ghosts) remove(ctx context.Context) {
-	for sleep(ctx, firstLook/4) {
+	for sleep.For(ctx, firstLook/4) {
 		for _, s := range g.due() {
 			if g.looks.Wait(ctx) != nil {
 				return

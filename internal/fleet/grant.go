@@ -12,6 +12,7 @@ import (
 	"github.com/runner-init/runner-init/internal/fleetapi"
 	"github.com/runner-init/runner-init/internal/github"
 	"github.com/runner-init/runner-init/internal/runner/identity"
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 const (
@@ -73,6 +74,7 @@ func (b *broker) register(ctx context.Context, c *call) (fleetapi.Grant, error) 
 	case c.pod.runner.State.Running == nil:
 		return answer, fleetapi.Refuse(fleetapi.StatusBehind, "the kubelet has yet to publish the container's start")
 	case earlier.isOfThisStart(c.pod):
+		c.place.leave()
 		err = b.revokeUnused(ctx, c, earlier)
 	}
 	if err == nil {
@@ -125,17 +127,20 @@ func (b *broker) revokeUnused(ctx context.Context, c *call, g grant) error {
 	return b.record(ctx, c, g)
 }
 
-// awaitTurn holds a request until GitHub's limit on writes has room for it.
+// awaitTurn holds a request until earlier ones have their turns, and GitHub's limit on writes has room for it.
 func (b *broker) awaitTurn(ctx context.Context, c *call) error {
 	if c.turn.IsZero() {
-		if err := b.github.CheckLimit(); err != nil {
+		if !c.place.awaitFront(ctx) {
+			return errCallerLeft
+		} else if err := b.github.CheckLimit(); err != nil {
 			return err
 		} else if !c.calls.Allow() {
 			return errPodsQuota
 		}
 		c.turn = b.registrations.nextTurn()
 	}
-	if !sleep(ctx, time.Until(c.turn)) {
+	c.place.leave()
+	if !sleep.Until(ctx, c.turn) {
 		return errCallerLeft
 	}
 	c.turn = time.Time{}
@@ -152,7 +157,7 @@ func (b *broker) generate(ctx context.Context, c *call, runner github.JITRunner)
 		return "", errTaken
 	} else if err != nil {
 		return "", err
-	} else if turn, ok := b.registrations.turnBy(time.Now().Add(callLimit / 2)); !ok || !sleep(ctx, time.Until(turn)) {
+	} else if turn, ok := b.registrations.turnBy(time.Now().Add(callLimit / 2)); !ok || !sleep.Until(ctx, turn) {
 		return "", fleetapi.Refuse(fleetapi.RateLimited, "the pod's earlier runner is removed, and the queue for GitHub is long")
 	}
 	if config, err = b.github.GenerateJITConfig(ctx, runner, callLimit); github.Detail(err).NameTaken {
@@ -207,7 +212,7 @@ func (b *broker) removeByName(ctx context.Context, c *call) error {
 
 func (b *broker) deleteRunner(ctx context.Context, id int64) error {
 	// A stop cannot wait long. What it leaves is removed as a ghost.
-	if turn, ok := b.removals.turnBy(time.Now().Add(callLimit / 2)); !ok || !sleep(ctx, time.Until(turn)) {
+	if turn, ok := b.removals.turnBy(time.Now().Add(callLimit / 2)); !ok || !sleep.Until(ctx, turn) {
 		return fleetapi.Refuse(fleetapi.RateLimited, "the fleet is at GitHub's limit on removals")
 	}
 	return b.github.DeleteRunner(ctx, id)

@@ -12,6 +12,8 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 // A leader gives up after renewLimit without a renewal. That leaves it the time
@@ -50,7 +52,7 @@ func newLease(c *cluster, log hclog.Logger) *lease {
 
 // campaign runs lead whenever this replica holds the Lease, until ctx ends.
 func (l *lease) campaign(ctx context.Context, lead func(context.Context)) {
-	for lastFault := ""; ctx.Err() == nil; sleep(ctx, lookEvery) {
+	for lastFault := ""; ctx.Err() == nil; sleep.For(ctx, lookEvery) {
 		asked := time.Now()
 		switch err := l.claim(ctx, l.identity); {
 		case err == nil:
@@ -76,7 +78,7 @@ func (l *lease) hold(ctx context.Context, since time.Time, lead func(context.Con
 		lead(held)
 	}()
 
-	for pause := renewEvery; sleep(held, pause); {
+	for pause := renewEvery; sleep.For(held, pause); {
 		asked := time.Now()
 		switch err := l.claim(held, l.identity); {
 		case err == nil:
@@ -123,13 +125,4 @@ func (l *lease) claim(ctx context.Context, holder string) error {
 		return errHeld
 	}
 	return err
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/internal/github"
+	"github.com/runner-init/runner-init/internal/sleep"
 	"github.com/runner-init/runner-init/internal/tidy"
 )
 
@@ -35,7 +36,7 @@ func (p pruning) run(ctx context.Context, client *github.Client, stdout io.Write
 		return nil
 	}
 	say(stdout, "Offline and not busy: %d. Looking again in %v.", len(first), p.offlineFor)
-	if !sleep(ctx, p.offlineFor) {
+	if !sleep.For(ctx, p.offlineFor) {
 		return fmt.Errorf("removed none: %w", context.Cause(ctx))
 	}
 	lookedAt := time.Now()
@@ -94,11 +95,11 @@ func removeAtRest(ctx context.Context, client *github.Client, writes *pacer, run
 		return wasSpared, nil
 	}
 	for {
-		if !sleep(ctx, time.Until(writes.nextTurn())) {
+		if !sleep.For(ctx, time.Until(writes.nextTurn())) {
 			return "", context.Cause(ctx)
 		}
 		outcome, err = attempt()
-		if github.Detail(err).Kind != github.RateLimited || !sleep(ctx, time.Until(client.NextCall(time.Second, time.Now().Add(24*time.Hour)))) {
+		if github.Detail(err).Kind != github.RateLimited || !sleep.For(ctx, time.Until(client.NextCall(time.Second, time.Now().Add(24*time.Hour)))) {
 			return outcome, err
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/runner-init/runner-init/internal/github"
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 const versionsEvery = 5 * time.Second
@@ -32,7 +33,7 @@ func (t *term) watchVersions(ctx context.Context) {
 	known := make(map[string]*deprecation)
 	// A forged status can name a new version at every look.
 	asks := rate.NewLimiter(rate.Every(2*time.Minute), 10)
-	for pause := time.Second; sleep(ctx, pause); pause = versionsEvery {
+	for pause := time.Second; sleep.For(ctx, pause); pause = versionsEvery {
 		inUse := t.podsByVersion()
 		for version, d := range known {
 			if inUse[version] == nil && time.Now().After(d.askAt) {

@@ -39,11 +39,13 @@ type Server struct {
 	writes  map[string]int
 	refused map[string]int
 	tokens  map[string]claims
+	// reviews has the held reviews, by token.
+	reviews map[string]heldReview
 }
 
 // Start serves on loopback.
 func Start() *Server {
-	s := &Server{pods: map[string]*corev1.Pod{}, changed: make(chan struct{}), writes: map[string]int{}, refused: map[string]int{}, tokens: map[string]claims{}}
+	s := &Server{pods: map[string]*corev1.Pod{}, changed: make(chan struct{}), writes: map[string]int{}, refused: map[string]int{}, tokens: map[string]claims{}, reviews: map[string]heldReview{}}
 	const core, leases = "/api/v1/namespaces/" + Namespace, "/apis/coordination.k8s.io/v1/namespaces/" + Namespace + "/leases"
 	mux := http.NewServeMux()
 	list := s.handler("list pods", s.listPods)
