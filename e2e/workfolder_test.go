@@ -81,6 +81,21 @@ func TestRunnerForOneJobClearsOnlyWhatJobsMadeAndOnlyInNeed(t *testing.T) {
 	})
 }
 
+func TestCheckOnlyWarnsOfAFullDiskThatARunWouldClear(t *testing.T) {
+	t.Parallel()
+	r := harness.New(t)
+	liveOnce(r, nil, "touch left")
+	exit := r.Run(ephemeralPAT.With(noRoom), "check")
+	wantCode(t, exit, 0)
+	if harness.LineWith(exit.Stdout, "warn", "MiB free", "first clears what earlier jobs left") == "" {
+		t.Errorf("check does not say that a run would make room:\n%s", exit.Stdout)
+	}
+	wantEntries(t, filepath.Join(r.Home, "_work"), map[string]bool{"left": true})
+
+	r.Start(ephemeralPAT.With(noRoom)).AwaitExit(harness.PreflightFailed)
+	wantCode(t, r.Run(ephemeralPAT.With(noRoom), "check"), harness.PreflightFailed.Code)
+}
+
 func TestWorkFolderThatAJobFilledIsClearedAtTheRestart(t *testing.T) {
 	t.Parallel()
 	each(t, map[string]string{

@@ -44,6 +44,9 @@ func (r workRecord) madeByJobs(entry string) bool {
 	return !slices.Contains(r.Others, entry) && entry != homefs.LostAndFound
 }
 
+// isLeftover leaves out the tool cache, which jobs fill and later jobs want.
+func (r workRecord) isLeftover(entry string) bool { return entry != toolFolder && r.madeByJobs(entry) }
+
 // earlierJobs returns the record of an earlier life, if this home has had one.
 func (p Plan) earlierJobs() (record workRecord, found bool) {
 	home := p.Listener.Home
@@ -86,24 +89,42 @@ func (p Plan) emptyAfterEarlierLife(ctx context.Context) *Error {
 	return p.emptyWork(ctx)
 }
 
+// clearable returns the record of earlier jobs, and whether the start may clear what they made.
+func (p Plan) clearable() (record workRecord, ok bool) {
+	if !p.Ephemeral || homefs.Contains(p.WorkPath, p.Listener.Home.Path) {
+		return workRecord{}, false
+	}
+	record, found := p.earlierJobs()
+	return record, found && !record.IsShared
+}
+
 // withRoomMade repeats a step that failed, if clearing what earlier jobs made may help.
 func (p Plan) withRoomMade(try step) step {
 	return func(ctx context.Context) *Error {
 		problem := try(ctx)
-		if problem == nil || problem.Tolerable || !p.Ephemeral || homefs.Contains(p.WorkPath, p.Listener.Home.Path) {
+		if problem == nil || problem.Tolerable {
 			return problem
 		}
-		record, found := p.earlierJobs()
-		if !found || record.IsShared || p.shareWork() {
+		record, ok := p.clearable()
+		if !ok || p.shareWork() {
 			return problem
 		}
 		p.Log.Info("clearing what earlier jobs left in the work folder", "path", p.WorkPath, "because", problem.Err.Error())
 		parent, name := p.work()
-		if err := parent.RemoveSome(name, func(entry string) bool { return entry != toolFolder && record.madeByJobs(entry) }); err != nil {
+		if err := parent.RemoveSome(name, record.isLeftover); err != nil {
 			p.Log.Warn("cannot clear all of it", "error", err)
 		}
 		return try(ctx)
 	}
+}
+
+// unlessRoomCanBeMade is for a check, which clears nothing: a problem that a start may cure by clearing is only a warning.
+func (p Plan) unlessRoomCanBeMade(problem *Error) *Error {
+	record, ok := p.clearable()
+	if entries, _ := p.workEntries(); problem == nil || !ok || !slices.ContainsFunc(entries, record.isLeftover) {
+		return problem
+	}
+	return &Error{Err: problem.Err, Advice: "A run first clears what earlier jobs left in the work folder, and fails only if that does not help", Tolerable: true}
 }
 
 // makeRoomInHome covers a work folder on the home's own disk, where nothing could be prepared once it is full.

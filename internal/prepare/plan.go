@@ -14,6 +14,7 @@ import (
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/settings"
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 // diskLimit bounds the work on disk, of which copying a runner is the most.
@@ -115,8 +116,8 @@ func (p Plan) Check(ctx context.Context) []Finding {
 		{"user", fmt.Sprintf("the runner runs as %v", home.Owner), p.checkUser(ctx)},
 		{"runner files", "found in " + source, requireRunner(source)},
 		{"home", home.Path + " is writable", p.checkWritable(home.Path, adviceHome)},
-		{"work folder", p.WorkPath + " is writable", p.checkWritable(p.WorkPath, adviceWork)},
-		{"disk", "there is enough free space", p.checkDisk(ctx)},
+		{"work folder", p.WorkPath + " is writable", p.unlessRoomCanBeMade(p.checkWritable(p.WorkPath, adviceWork))},
+		{"disk", "there is enough free space", p.unlessRoomCanBeMade(p.checkDisk(ctx))},
 		{"hooks", fmt.Sprintf("%d to run before the start, not tried", len(preStart)), nil},
 	}
 	if p.DockerWait > 0 {
@@ -145,10 +146,7 @@ func (p Plan) checkUser(context.Context) *Error {
 func (p Plan) delay(ctx context.Context) *Error {
 	if p.StartupDelay > 0 {
 		p.Log.Info("delaying the start", "delay", p.StartupDelay.String())
-		select {
-		case <-ctx.Done():
-		case <-time.After(p.StartupDelay):
-		}
+		sleep.For(ctx, p.StartupDelay)
 	}
 	return nil
 }
