@@ -69,7 +69,9 @@ linters:
           allow:
             - github.com/runner-init/runner-init/internal/buildinfo
             - github.com/runner-init/runner-init/internal/secret
+            - github.com/runner-init/runner-init/internal/sleep
             - github.com/runner-init/runner-init/internal/tidy
+            - github.com/runner-init/runner-init/internal/trust
           deny:
             - pkg: github.com/runner-init/runner-init
               desc: the REST client needs no runner and no home

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/internal/github"
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 // firstDeprecationCheck keeps the call off the start, and spares the runners that live for one job.
@@ -23,7 +24,7 @@ func (r *Registrar) WarnOfDeprecation(ctx context.Context, version func() string
 }
 
 func warnOfDeprecation(ctx context.Context, c Config, version func() string, ask func(context.Context, string) (github.Deprecation, error)) {
-	for pause := firstDeprecationCheck; sleepUntil(ctx, time.Now().Add(pause)); {
+	for pause := firstDeprecationCheck; sleep.For(ctx, pause); {
 		current := version()
 		if current == "" {
 			continue

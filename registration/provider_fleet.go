@@ -16,6 +16,7 @@ import (
 	"github.com/runner-init/runner-init/internal/github"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/runner/identity"
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 // Fleet returns credentials with which the broker of runner-fleet registers and
@@ -89,7 +90,7 @@ func (p fleetProvider) ask(ctx context.Context, token string) (fleetapi.Grant, e
 		grant, err := p.broker.Register(ctx, token, fleetapi.Request{Arch: labels[len(labels)-1], WorkFolder: p.config.WorkDir, Time: time.Now()})
 		refusal, _ := errors.AsType[*fleetapi.RefusalError](err)
 		isEarly := refusal != nil && (refusal.Reason == fleetapi.StatusBehind || refusal.Reason == fleetapi.AlreadyGranted)
-		if !isEarly || try == tries || !sleepUntil(ctx, time.Now().Add(pause)) {
+		if !isEarly || try == tries || !sleep.For(ctx, pause) {
 			return grant, err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/runner/identity"
+	"github.com/runner-init/runner-init/internal/sleep"
 	"github.com/runner-init/runner-init/internal/trust"
 )
 
@@ -136,7 +137,7 @@ func (r *Registrar) Register(ctx context.Context) (Runner, error) {
 			attempt.RetryAt = retryAt
 		}
 		r.config.OnAttempt(attempt)
-		if !sleepUntil(bounded, retryAt) {
+		if !sleep.Until(bounded, retryAt) {
 			timedOut := *cause
 			timedOut.Kind, timedOut.Err = TimedOut, fmt.Errorf("still not registered after %v: %w", r.config.RegisterTimeout, cause.Err)
 			return Runner{}, cmp.Or(ctx.Err(), error(&timedOut))
@@ -233,12 +234,4 @@ func newBackOff(first, longest time.Duration) backoff.BackOff {
 		backoff.WithMaxInterval(time.Duration(float64(longest)/(1+jitter))),
 		backoff.WithMaxElapsedTime(0),
 	)
-}
-
-func sleepUntil(ctx context.Context, at time.Time) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(time.Until(at)):
-	}
-	return ctx.Err() == nil
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 const (
@@ -37,7 +39,7 @@ func (r *Registrar) Remove(ctx context.Context) error {
 			return nil
 		}
 		failure, retryAt := detail(err), r.client.NextCall(pauses.NextBackOff(), deadline)
-		if !failure.canPass() || retryAt.After(deadline) || !sleepUntil(ctx, retryAt) {
+		if !failure.canPass() || retryAt.After(deadline) || !sleep.Until(ctx, retryAt) {
 			return failure
 		}
 	}
@@ -67,7 +69,7 @@ func (r *Registrar) removeAll(ctx context.Context) error {
 	defer cancel()
 	defer r.saveLimit(ctx)
 	if r.ledger.current == nil {
-		sleepUntil(ctx, r.ledger.cutOffAt.Add(landingTime))
+		sleep.Until(ctx, r.ledger.cutOffAt.Add(landingTime))
 		return r.removeStrays(ctx)
 	}
 	err := r.provider.remove(ctx, *r.ledger.current)

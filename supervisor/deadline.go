@@ -9,6 +9,7 @@ import (
 	"github.com/runner-init/runner-init/internal/fleetapi"
 	"github.com/runner-init/runner-init/internal/lifecycle"
 	"github.com/runner-init/runner-init/internal/settings"
+	"github.com/runner-init/runner-init/internal/sleep"
 	"github.com/runner-init/runner-init/internal/trust"
 )
 
@@ -49,7 +50,7 @@ func (l *loop) watchDeadline() {
 			l.config.Logger.Info("the fleet says that the pod is deleted with a shorter grace period", "left", max(left, 0).Round(time.Second))
 			l.requestStop(max(left, time.Second))
 		}
-		if !sleep(l.life, pause) {
+		if !sleep.For(l.life, pause) {
 			return
 		}
 	}

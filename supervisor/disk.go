@@ -5,13 +5,14 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/internal/lifecycle"
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 // diskInterval is how often the room for jobs is looked at, unless a short offline timeout calls for more.
 const diskInterval = 10 * time.Second
 
 func (l *loop) watchDisk() {
-	for interval := min(diskInterval, cmp.Or(l.config.OfflineTimeout/10, diskInterval)); sleep(l.life, interval); {
+	for interval := min(diskInterval, cmp.Or(l.config.OfflineTimeout/10, diskInterval)); sleep.For(l.life, interval); {
 		l.reportDisk()
 	}
 }

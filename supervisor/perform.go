@@ -15,6 +15,7 @@ import (
 	"github.com/runner-init/runner-init/internal/proc"
 	"github.com/runner-init/runner-init/internal/runner"
 	"github.com/runner-init/runner-init/internal/runner/identity"
+	"github.com/runner-init/runner-init/internal/sleep"
 	"github.com/runner-init/runner-init/registration"
 )
 
@@ -62,10 +63,10 @@ func (l *loop) work(ctx context.Context, action lifecycle.Action) lifecycle.Even
 		l.listener.Load().Sweep()
 		return lifecycle.UpdateInstalled{Version: version}
 	case lifecycle.Check:
-		sleep(ctx, a.After)
+		sleep.For(ctx, a.After)
 		return l.listener.Load().Check()
 	case lifecycle.Deregister:
-		if !sleep(ctx, a.After) {
+		if !sleep.For(ctx, a.After) {
 			return nil
 		}
 		ctx, cancel := context.WithTimeout(ctx, a.Limit)
@@ -157,7 +158,7 @@ func (l *loop) cleanUp(ctx context.Context, a lifecycle.CleanUp) lifecycle.Clean
 	}
 	l.release(a.Registration)
 	failure := remove()
-	for pause := 250 * time.Millisecond; failure.Kind == registration.Busy && sleep(ctx, pause); pause = min(2*pause, 5*time.Second) {
+	for pause := 250 * time.Millisecond; failure.Kind == registration.Busy && sleep.For(ctx, pause); pause = min(2*pause, 5*time.Second) {
 		failure = remove()
 	}
 	switch {
@@ -185,15 +186,6 @@ func (l *loop) runPostStop(ctx context.Context, outcome *Error) {
 	if err := l.plan.Hooks.Run(ctx, prepare.PostStop, env); err != nil {
 		l.config.Logger.Warn("a post-stop hook failed", "error", err)
 	}
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
-	return ctx.Err() == nil
 }
 
 // detailOf returns the registrar's account of an error. For nil, its Err is nil.

@@ -20,6 +20,7 @@ import (
 	"github.com/runner-init/runner-init/e2e/harness"
 	"github.com/runner-init/runner-init/e2e/sim"
 	"github.com/runner-init/runner-init/health"
+	"github.com/runner-init/runner-init/internal/lifecycle"
 	"github.com/runner-init/runner-init/registration"
 	"github.com/runner-init/runner-init/supervisor"
 )
@@ -77,6 +78,7 @@ func TestCallbackFollowsStatesAndJobs(t *testing.T) {
 			got = append(got, strings.TrimSpace(fmt.Sprintln(e.Kind, e.Status.State, e.Job, e.Result)))
 		}
 	})
+	e.awaitState(health.Idle) // A job that is already waiting can be seen before the listener says that it listens.
 	e.GitHub.Queue(sim.Job{Name: "build"})
 
 	if err := <-e.result; err != nil || e.Status().Exit.Reason != string(supervisor.JobCompleted) {
@@ -181,6 +183,13 @@ func TestNewNamesEveryFault(t *testing.T) {
 		if !strings.Contains(err.Error(), name) {
 			t.Errorf("%v does not name %s", err, name)
 		}
+	}
+}
+
+func TestLegacyARCStopTimeoutIsExactlyTheJobsShare(t *testing.T) {
+	config, err := supervisor.ConfigFromEnv([]string{"RUNNER_ORG=acme", "RUNNER_GRACEFUL_STOP_TIMEOUT=45"})
+	if share := lifecycle.JobShare(config.GracePeriod); err != nil || share != 45*time.Second {
+		t.Errorf("a job gets %v (%v), want 45s", share, err)
 	}
 }
 

@@ -137,9 +137,9 @@ func (c Config) warnings(runnerUser *proc.User) []string {
 	if c.MaxJobs == 0 && c.options.Sources[settings.MaxJobs] == "" && !c.Deregister {
 		warnings = append(warnings, "Config.MaxJobs is 0 and Config.Deregister is false, so this runner serves jobs without limit and stays registered at its exit; start from DefaultConfig if that is not meant")
 	}
-	if c.GracePeriod <= settings.CancelReserve && !slices.Contains(warnings, dockerGraceWarning) {
+	if c.GracePeriod <= lifecycle.CancelReserve && !slices.Contains(warnings, dockerGraceWarning) {
 		warnings = append(warnings, fmt.Sprintf("%s is %v, which leaves a job %v at a stop, since cancelling can take %v; raise it, and the platform's grace period with it",
-			settings.GracePeriod, c.GracePeriod, lifecycle.JobShare(c.GracePeriod), settings.CancelReserve))
+			settings.GracePeriod, c.GracePeriod, lifecycle.JobShare(c.GracePeriod), lifecycle.CancelReserve))
 	}
 	if c.OfflineTimeout > 0 && c.OfflineTimeout < minOfflineTimeout {
 		warnings = append(warnings, fmt.Sprintf("%s is %v, but a poll takes 50s, so a healthy runner may look offline; use 3m or more",

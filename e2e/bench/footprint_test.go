@@ -131,7 +131,6 @@ func idleCPU(b *testing.B) []row {
 	return []row{idleCPUOf(b, process)}
 }
 
-// idleCPUOf watches for long enough to see the collection that Go forces every two minutes.
 // idleCPUBesideOldLogs shows that the cost does not grow with _diag.
 func idleCPUBesideOldLogs(b *testing.B) []row {
 	b.Helper()
@@ -149,6 +148,7 @@ func idleCPUBesideOldLogs(b *testing.B) []row {
 	return []row{cpu}
 }
 
+// idleCPUOf watches for long enough to see the collection that Go forces every two minutes.
 func idleCPUOf(b *testing.B, process *harness.Supervisor) row {
 	b.Helper()
 	const span = 150 * time.Second

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/runner-init/runner-init/internal/endpoint"
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 // stopWait is how long "stop" waits for a supervisor that is still starting.
@@ -26,9 +27,7 @@ func requestStop(client *endpoint.Client, within time.Duration, stdout io.Writer
 			return nil
 		}
 		// A recorded exit may be that of the container's previous life, so it counts only at the end.
-		select {
-		case <-time.After(redialInterval):
-		case <-ctx.Done():
+		if !sleep.For(ctx, redialInterval) {
 			if last, found := client.LastStatus(); found {
 				return exited(last)
 			}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/runner-init/runner-init/health"
 	"github.com/runner-init/runner-init/internal/endpoint"
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 const (
@@ -48,10 +49,7 @@ func awaitReady(client *endpoint.Client, timeout time.Duration, stdout, stderr i
 			}
 			w.show(err.Error())
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(redialInterval):
-		}
+		sleep.For(ctx, redialInterval)
 	}
 }
 

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v4"
+
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 const (
@@ -92,9 +94,7 @@ func (s *Service) restore(ctx context.Context, pauses backoff.BackOff, err error
 	s.kill(ctx)
 	pause := pauses.NextBackOff()
 	s.config.Log.Warn("restarting Docker", "in", pause.Round(time.Millisecond).String(), "error", err)
-	select {
-	case <-time.After(pause):
-	case <-ctx.Done():
+	if !sleep.For(ctx, pause) {
 		return ctx.Err()
 	}
 	// A job that changes daemon.json may have restarted the daemon itself.

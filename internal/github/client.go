@@ -21,6 +21,7 @@ import (
 
 	"github.com/runner-init/runner-init/internal/buildinfo"
 	"github.com/runner-init/runner-init/internal/secret"
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 // Config describes a [Client].
@@ -114,12 +115,10 @@ func call[T any](ctx context.Context, c *Client, r request) (reply[T], error) {
 			}
 			return got, err
 		case c.isUnproven():
-			select {
-			case <-time.After(time.Second):
-				continue
-			case <-ctx.Done():
+			if !sleep.For(ctx, time.Second) {
 				return got, unsent(fmt.Errorf("GitHub does not know the App's new token yet: %w", ctx.Err()))
 			}
+			continue
 		case renewed:
 			return got, err
 		}

@@ -1,10 +1,8 @@
 package github
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,6 +11,8 @@ import (
 	"sync"
 
 	"golang.org/x/net/http/httpproxy"
+
+	"github.com/runner-init/runner-init/internal/trust"
 )
 
 const (
@@ -52,13 +52,7 @@ func (c *Client) newTransport(extraCAs []byte) *transport {
 		MaxResponseHeaderBytes: 64 << 10,
 		TLSClientConfig:        new(tls.Config),
 	}
-	return &transport{base, sync.OnceFunc(func() {
-		if extraCAs != nil {
-			system, _ := x509.SystemCertPool() // An image may have none.
-			base.TLSClientConfig.RootCAs = cmp.Or(system, x509.NewCertPool())
-			base.TLSClientConfig.RootCAs.AppendCertsFromPEM(extraCAs)
-		}
-	})}
+	return &transport{base, sync.OnceFunc(func() { base.TLSClientConfig.RootCAs = trust.Roots(extraCAs) })}
 }
 
 // isProxyAddress catches what httpproxy would silently ignore.

@@ -40,6 +40,8 @@ const (
 	stepsPause = 500 * time.Millisecond
 )
 
+const withdrawnText = "GitHub withdrew the runner's one job before it began, which used up the registration"
+
 func (j job) isAcquired() bool { return j.stage != noJob && j.stage != expected }
 
 // hasJob reports whether an event about the present job has one to be about.
@@ -174,7 +176,7 @@ type JobSkipped struct{}
 
 func (e JobSkipped) apply(m *Machine) {
 	if m.hasListener(e) && !m.job.isAcquired() && m.servesOneJob() && m.listener.fault.kind == noFault {
-		m.blame(jobLost, "GitHub withdrew the runner's one job before it began, which used up the registration")
+		m.blame(jobLost, withdrawnText)
 	}
 }
 
@@ -230,7 +232,7 @@ func (m *Machine) settle(e JobFinished) {
 
 	switch {
 	case m.servesOneJob() && neverRan:
-		m.expectExit(jobLost, "GitHub withdrew the runner's one job before it began, which used up the registration")
+		m.expectExit(jobLost, withdrawnText)
 	case m.servesOneJob():
 		m.expectExit(jobDone, "")
 	}

@@ -25,8 +25,8 @@ const (
 )
 
 const (
-	// cancelReserve is the end of the grace period, in which a job is cancelled. The listener can take 17 s.
-	cancelReserve = 20 * time.Second
+	// CancelReserve is the end of the grace period, in which a job is cancelled. The listener can take 17 s.
+	CancelReserve = 20 * time.Second
 	// shortReserve is what cancelling needs if the steps are killed, and shortShare what a job gets of a grace period that allows no more.
 	shortReserve, shortShare = 8 * time.Second, 2 * time.Second
 	// exitReserve is the end of that, kept for killing and cleaning up.
@@ -42,7 +42,7 @@ const (
 
 // JobShare returns how much of a grace period a running job gets before it is cancelled.
 func JobShare(grace time.Duration) time.Duration {
-	return max(grace-cancelReserve, min(grace-shortReserve, shortShare), 0)
+	return max(grace-CancelReserve, min(grace-shortReserve, shortShare), 0)
 }
 
 func (s stop) isAsked() bool { return s.kind == askedStop || s.kind == abortedStop }

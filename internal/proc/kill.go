@@ -11,6 +11,8 @@ import (
 
 	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
+
+	"github.com/runner-init/runner-init/internal/sleep"
 )
 
 // ownerVariable marks a [Command] that is a service, and all that inherits its
@@ -101,13 +103,8 @@ func killUntilGone(ctx context.Context, choose func([]Info) []Info) {
 				signalled = true
 			}
 		}
-		if !signalled {
+		if !signalled || !sleep.For(ctx, pause) {
 			return
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(pause):
 		}
 	}
 }

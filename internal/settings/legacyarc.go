@@ -7,9 +7,8 @@ import (
 	"time"
 )
 
-// CancelReserve is the part of the grace period that a job does not get, since
-// the listener needs up to 17 seconds to cancel one.
-const CancelReserve = 20 * time.Second
+// legacyStopMargin turns legacy ARC's time for a job into a grace period, whose end is kept for cancelling the job.
+const legacyStopMargin = 20 * time.Second
 
 const (
 	legacyHome = "/runner"
@@ -88,6 +87,6 @@ func adaptLegacyARC(e *environment) {
 			e.warn("%s replaces %s; leave one of them out", legacyStopTimeout, GracePeriod)
 			delete(e.given, GracePeriod)
 		}
-		e.offer(GracePeriod, legacyStopTimeout, (share + CancelReserve).String())
+		e.offer(GracePeriod, legacyStopTimeout, (share + legacyStopMargin).String())
 	}
 }
