@@ -95,11 +95,11 @@ func removeAtRest(ctx context.Context, client *github.Client, writes *pacer, run
 		return wasSpared, nil
 	}
 	for {
-		if !sleep.For(ctx, time.Until(writes.nextTurn())) {
+		if !sleep.Until(ctx, writes.nextTurn()) {
 			return "", context.Cause(ctx)
 		}
 		outcome, err = attempt()
-		if github.Detail(err).Kind != github.RateLimited || !sleep.For(ctx, time.Until(client.NextCall(time.Second, time.Now().Add(24*time.Hour)))) {
+		if github.Detail(err).Kind != github.RateLimited || !sleep.Until(ctx, client.NextCall(time.Second, time.Now().Add(24*time.Hour))) {
 			return outcome, err
 		}
 	}
