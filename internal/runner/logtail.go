@@ -17,8 +17,12 @@ func diagOf(home homefs.Dir) homefs.Dir {
 	return homefs.Dir{Path: home.Join(DiagFolder), Owner: home.Owner}
 }
 
-// nameLag is how long after the second in its name a log may appear.
-const nameLag = 3 * time.Second
+const (
+	// nameLag is how long after the second in its name a log may appear.
+	nameLag = 3 * time.Second
+	// startLimit is how long a process may take to open its first log.
+	startLimit = 10 * time.Second
+)
 
 // logEntry is a line of the form "[TIME LEVEL Source] text".
 type logEntry struct{ source, text string }
@@ -41,6 +45,8 @@ type logTail struct {
 
 	// next is the first second for which a log may still appear.
 	next time.Time
+	// last is the latest second for which there can be one, while the folder's time of change is still modified.
+	last, modified time.Time
 	// earlier has the sizes of logs that were there first: a process appends to one that has its own name.
 	earlier map[string]int64
 	// file stays open, so that it can still be read after a job has deleted it.
@@ -67,8 +73,9 @@ func newLogTail(home homefs.Dir, prefix string, each func(logEntry)) *logTail {
 			t.more(line, t.entrySize)
 		}
 	}
-	for second := range 10 {
-		name := t.nameFor(t.next.Add(time.Duration(second) * time.Second))
+	t.last = t.next.Add(startLimit)
+	for second := t.next; second.Before(t.last); second = second.Add(time.Second) {
+		name := t.nameFor(second)
 		t.earlier[name] = t.size(name)
 	}
 	return t
@@ -92,8 +99,9 @@ func (t *logTail) read() (grew bool) {
 	if gap := now.Sub(t.next); gap < -nameLag || gap > 24*time.Hour {
 		t.next = now.Add(-nameLag).Truncate(time.Second) // The clock was set.
 	}
+	t.noteFolderChange(now)
 	for second := t.next; !second.After(now); second = second.Add(time.Second) {
-		if name := t.nameFor(second); t.size(name) > t.earlier[name] && t.isOwn(name) {
+		if name := t.nameFor(second); !second.After(t.last) && t.size(name) > t.earlier[name] && t.isOwn(name) {
 			file, err := t.dir.Open(name)
 			if err != nil {
 				break // Perhaps for lack of descriptors, so it is tried again.
@@ -107,6 +115,18 @@ func (t *logTail) read() (grew bool) {
 		}
 	}
 	return t.readFile()
+}
+
+// noteFolderChange spares the search for names while no file is made. In a large folder each costs a read of the disk.
+func (t *logTail) noteFolderChange(now time.Time) {
+	info, err := os.Stat(t.dir.Path)
+	if err != nil || info.ModTime().Equal(t.modified) {
+		return
+	}
+	t.modified = info.ModTime()
+	if until := now.Add(nameLag); until.After(t.last) { // This allows for a file system whose times are coarse.
+		t.last = until
+	}
 }
 
 func (t *logTail) readFile() (grew bool) {
