@@ -88,6 +88,10 @@ var jobScenarios = []scenario{{
 	play: func(tr *trial) {
 		tr.listen()
 		tr.GitHub.Queue(sim.Steps(sim.Shell("echo output-$((6 * 7))")))
+		if *dist == "" {
+			// The real worker takes half a second to reach its first step. The stand-in would race the job's end.
+			tr.entrypoint.AwaitLog("job ended")
+		}
 		tr.serveAndStop(sim.Shell(fmt.Sprintf("if grep -q 'output-4[2]' %s/_diag/*.log; then exit 1; fi", tr.Home)))
 	},
 	want: outcome{jobs: jobs(succeeded, succeeded), exit: harness.StopRequested},
