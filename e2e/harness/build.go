@@ -96,7 +96,7 @@ func build(pkg string) (string, error) {
 		return filepath.Join(dir, filepath.Base(pkg)), nil
 	}
 	path := filepath.Join(scratch, filepath.Base(pkg))
-	cmd := exec.Command("go", "build", "-buildvcs=false", fmt.Sprint("-race=", Race()), "-o", path, pkg)
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-w", fmt.Sprint("-race=", Race()), "-o", path, pkg)
 	if !Race() {
 		cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
 	}

@@ -119,7 +119,8 @@ func (s *Supervisor) Log() string { return s.stderr.String() }
 // Output returns stdout so far, up to 8 MiB.
 func (s *Supervisor) Output() string { return s.stdout.String() }
 
-var stateField = regexp.MustCompile(`(?: state=|"state":")([a-z]+)`)
+// It starts with plain text, which makes the search fast enough for every wait to repeat it.
+var stateField = regexp.MustCompile(`state(?:=|":")([a-z]+)`)
 
 // States returns the states that the log has announced, in order.
 func (s *Supervisor) States() []string {
@@ -194,12 +195,11 @@ func (s *Supervisor) Zombies() int {
 func (s *Supervisor) terminationLog() string { return filepath.Join(s.tmp, "termination-log") }
 
 // leftovers returns the living processes that descend from this start.
-func (s *Supervisor) leftovers() proctree.Tree {
-	left := proctree.Tree{}
-	for pid, process := range proctree.Read() {
+func (s *Supervisor) leftovers() (left []int) {
+	for _, pid := range proctree.PIDs() {
 		environ, err := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
 		if err == nil && bytes.Contains(environ, []byte(markVariable+"="+s.mark)) {
-			left[pid] = process
+			left = append(left, pid)
 		}
 	}
 	return left
@@ -209,10 +209,15 @@ func (s *Supervisor) cleanUp() {
 	if s.Running() {
 		s.shutDown()
 	}
-	if !s.killed && !eventually(5*time.Second, func() bool { return len(s.leftovers()) == 0 }) {
-		s.tb.Errorf("processes were left behind: %+v", s.leftovers())
-	}
-	for pid := range s.leftovers() {
+	var left []int
+	eventually(5*time.Second, func() bool {
+		left = s.leftovers()
+		return len(left) == 0 || s.killed
+	})
+	for _, pid := range left {
+		if !s.killed {
+			s.tb.Errorf("process %d was left behind: %+v", pid, proctree.Read()[pid])
+		}
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 	reports, _ := filepath.Glob(filepath.Join(s.tmp, raceReport+".*"))

@@ -17,16 +17,22 @@ type Process struct {
 // Tree is the process table, by PID.
 type Tree map[int]Process
 
+// PIDs lists the processes.
+func PIDs() (pids []int) {
+	entries, _ := os.ReadDir("/proc") // without /proc there is nothing to see
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
 // Read takes a snapshot. Processes that end meanwhile may be missing from it.
 func Read() Tree {
 	tree := Tree{}
-	entries, _ := os.ReadDir("/proc") // without /proc there is nothing to see
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil {
-			continue
-		}
-		stat, err := os.ReadFile("/proc/" + entry.Name() + "/stat")
+	for _, pid := range PIDs() {
+		stat, err := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 		nameStart, nameEnd := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
 		if err != nil || nameEnd < 0 {
 			continue
