@@ -4,7 +4,7 @@ bench: build ## Measure the release build against its budgets (FIGURES='start|ex
 	PATH="$$PATH:$${XDG_CACHE_HOME:-$$HOME/.cache}/runner-init/k8s-node/env/bin" \
 	RUNNER_INIT_TEST_BINARY=$(CURDIR)/bin/runner-init go test ./e2e/bench -run '^$$' -bench 'Figure/^($(or $(FIGURES),.*))$$' -benchtime 1x -timeout 30m
 
-storm = CGO_ENABLED=0 go run -trimpath ./e2e/storm -binary bin/runner-init
+storm = go run ./e2e/storm -binary bin/runner-init
 
 storm: build ## Put 1,000 runner lives through faults (SEED, LIVES, RUNNERS and PACED change it)
 	$(storm) $(if $(SEED),-seed $(SEED)) $(if $(LIVES),-lives $(LIVES)) $(if $(RUNNERS),-runners $(RUNNERS)) $(if $(PACED),-paced)

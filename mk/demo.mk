@@ -1,4 +1,4 @@
 .PHONY: demo
 
 demo: build ## Watch the binary serve a job against a simulated GitHub
-	@CGO_ENABLED=0 go run -trimpath ./e2e/demo bin/runner-init
+	@go run ./e2e/demo bin/runner-init

@@ -59,7 +59,8 @@ type arcOutcome struct {
 func TestUnderARC(t *testing.T) {
 	installARC(t)
 
-	table := "| Scenario | Time, as the median | `run.sh` | runner-init |\n|---|---|---|---|\n"
+	var table strings.Builder
+	table.WriteString("| Scenario | Time, as the median | `run.sh` | runner-init |\n|---|---|---|---|\n")
 	for _, scenario := range []arcScenario{
 		{name: "A job", timed: "Queued to started", rounds: 5, play: (*scaleSet).serveJob, want: sim.Succeeded},
 		{name: "A dead config", timed: "Queued to started", rounds: 5, play: (*scaleSet).startWithDeadConfig, want: sim.Succeeded},
@@ -74,13 +75,13 @@ func TestUnderARC(t *testing.T) {
 				stock, ours = append(stock, stockSet.play(scenario)), append(ours, ourSet.play(scenario))
 			}
 			t.Logf("run.sh: %+v\nrunner-init: %+v", []arcOutcome(stock), []arcOutcome(ours))
-			table += fmt.Sprintf("| %s | %s | %v | %v |\n", scenario.name, scenario.timed, stock, ours)
+			fmt.Fprintf(&table, "| %s | %s | %v | %v |\n", scenario.name, scenario.timed, stock, ours)
 			for _, fault := range scenario.judge(stock, ours) {
 				t.Error(fault)
 			}
 		})
 	}
-	fmt.Printf("\n%s\n", table)
+	fmt.Printf("\n%s\n", &table)
 }
 
 // judge returns the ways in which runner-init falls short of the scenario's aim, or of run.sh.

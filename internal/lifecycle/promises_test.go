@@ -42,17 +42,17 @@ func TestDiagramIsCurrent(t *testing.T) {
 		}
 		w.live()
 	}
-	diagram := "```mermaid\nstateDiagram-v2\n    [*] --> starting\n"
+	var edges strings.Builder
 	for _, from := range health.States() {
 		for _, to := range health.States() {
 			if events := causes[edge{from, to}]; events != nil {
 				names := slices.Sorted(maps.Keys(events))
 				slices.SortStableFunc(names, func(a, b string) int { return events[b] - events[a] })
-				diagram += fmt.Sprintf("    %s --> %s: %s\n", from, to, strings.Join(names[:min(len(names), 2)], ", "))
+				fmt.Fprintf(&edges, "    %s --> %s: %s\n", from, to, strings.Join(names[:min(len(names), 2)], ", "))
 			}
 		}
 	}
-	diagram += "    stopped --> [*]\n```"
+	diagram := "```mermaid\nstateDiagram-v2\n    [*] --> starting\n" + edges.String() + "    stopped --> [*]\n```"
 
 	const path = "../../docs/architecture.md"
 	page, err := os.ReadFile(path)
