@@ -21,10 +21,11 @@ build-fleet: ## Build the static binary bin/runner-fleet
 	go build -ldflags '$(LDFLAGS)' -o bin/runner-fleet ./cmd/runner-fleet
 
 # The black-box tests mostly wait, so many run at once. They build the binary
-# themselves, which the test cache cannot see.
+# themselves, which the test cache cannot see. By default the race detector
+# would hold each package's exit up for a second.
 test: ## Run the unit and black-box tests
 	$(if $(RACE),,@echo 'No C compiler: running without the race detector.')
-	$(if $(RACE),CGO_ENABLED=1) go test $(RACE) -count 1 -parallel 12 -timeout 15m ./...
+	$(if $(RACE),CGO_ENABLED=1 GORACE=atexit_sleep_ms=0) go test $(RACE) -count 1 -parallel 12 -timeout 15m ./...
 
 docs: ## Regenerate the reference pages and the state diagram from the code
 	go test ./supervisor ./internal/fleet -run TestReferencePageIsCurrent -update
