@@ -67,7 +67,7 @@ func (l *lease) campaign(ctx context.Context, lead func(context.Context)) {
 
 // hold runs lead for as long as the Lease can be renewed.
 func (l *lease) hold(ctx context.Context, since time.Time, lead func(context.Context)) {
-	l.log.Info("leading", "identity", l.identity)
+	l.log.Info("holding the Lease", "identity", l.identity)
 	held, stepDown := context.WithCancel(ctx)
 	defer stepDown()
 	expiry := time.AfterFunc(time.Until(since.Add(renewLimit)), stepDown)

@@ -49,6 +49,7 @@ func (f *fleet) lead(ctx context.Context) {
 		t.track(p)
 	}
 	f.mu.Unlock()
+	f.log.Info("leading") // Only now, since requests are refused until the term is set.
 	t.work.Go(func() { t.releaseStrays(ctx) })
 	if f.github != nil {
 		t.work.Go(func() { f.ghosts.remove(ctx) })
