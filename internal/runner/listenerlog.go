@@ -119,7 +119,7 @@ func (o *observer) onLoggedLine(line string) {
 	switch event := parseStdout([]byte(line)).(type) {
 	case lifecycle.JobAcquired:
 		if log.nextID != "" {
-			o.openJob(&job{id: log.nextID, name: event.Name, announced: true})
+			o.openJob(&job{id: log.nextID, name: event.Name})
 			log.nextID, log.inName = "", true
 		}
 	case lifecycle.JobFinished:

@@ -247,3 +247,28 @@ func TestAcquiringThatBeginsAfterTheSignalCostsNoJob(t *testing.T) {
 	r.onExit(lifecycle.ExitCrashed)
 	r.want()
 }
+
+func TestLateResultOnStdoutIsNotTheNextJobs(t *testing.T) {
+	r := newRig(t)
+	r.logsStart("id-1", "build")
+	r.prints("Running job: build")
+	r.workerExits()
+	r.logsEnd("id-1", "build", "Canceled")
+	r.logsStart("id-2", "build")
+	r.pass(0)
+
+	r.workerExits()
+	r.prints("Job build completed with result: Canceled")
+	r.logsEnd("id-2", "build", "Succeeded")
+	r.pass(0)
+	r.want(acquired("build"), workerStarted, finished(health.Canceled), acquired("build"), workerStarted, finished(health.Succeeded))
+}
+
+func TestStdoutEndsAJobWhoseLogBreaksOff(t *testing.T) {
+	r := newRig(t)
+	r.logsStart("id-1", "build")
+	r.prints("Running job: build")
+	r.workerExits()
+	r.prints("Job build completed with result: Failed")
+	r.want(acquired("build"), workerStarted, finished(health.Failed))
+}

@@ -142,10 +142,10 @@ func (t *logTail) readFile() (grew bool) {
 	return n > 0
 }
 
-// scrub is for a log that has been read to its end.
+// scrub takes the verbose entries out of what has been read.
 func (t *logTail) scrub() {
 	if t.scrubs && t.name != "" {
-		if size, err := scrubLog(t.dir, t.name); err == nil {
+		if size, err := scrubLog(t.dir, t.name, t.offset); err == nil {
 			t.offset = size
 		}
 	}

@@ -49,7 +49,8 @@ type observer struct {
 // job is what has been seen of the present job.
 type job struct {
 	// id is empty unless the log told of the job.
-	id, name  string
+	id, name string
+	// announced is set once stdout has shown the job's start.
 	announced bool
 	// worker is nil until it has been seen.
 	worker       worker
@@ -151,14 +152,16 @@ func (o *observer) onStdout(now time.Time, line string, event lifecycle.Event) {
 	}
 	echo := slices.IndexFunc(o.echoes, func(echo string) bool { return strings.HasPrefix(line, echo) })
 	switch j := o.job; {
+	case isEnd && j != nil && j.id != "" && !j.announced: // Stdout lags behind the log, so this is an earlier job's.
 	case isEnd && j != nil && j.result == "" && o.workerIsGone():
 		// A listener that fails in a job prints Canceled too, so wait to see whether it exits.
 		if j.result, j.finishAt = end.ListenerResult, now.Add(resultWait); j.result != health.Canceled || j.id != "" {
 			o.finishJob()
 		}
 	case isStart && j != nil && !j.announced:
-		j.announced = true
-		o.emit(lifecycle.JobNamed(start))
+		if j.announced = true; j.id == "" {
+			o.emit(lifecycle.JobNamed(start))
+		}
 	case o.log.tellsOfJobs:
 	case echo >= 0 && (j == nil || j.result != ""):
 		o.echoes = o.echoes[echo+1:]

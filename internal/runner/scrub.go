@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"strings"
 	"syscall"
@@ -16,8 +17,8 @@ import (
 // logs all of its job's output, where the next job could read it. So the verbose
 // entries are taken out of each worker's log as soon as it is complete.
 
-// scrubLog does that in place, which works on a full disk too. It returns the new size.
-func scrubLog(dir homefs.Dir, name string) (size int64, err error) {
+// scrubLog does that to the first length bytes, in place, which works on a full disk too. It returns where they now end.
+func scrubLog(dir homefs.Dir, name string, length int64) (size int64, err error) {
 	var file *os.File
 	if err := dir.Owner.Try(func() (err error) { // With no more rights than the job that may have put a link there.
 		file, err = os.OpenFile(dir.Join(name), os.O_RDWR|syscall.O_NOFOLLOW|syscall.O_NONBLOCK, 0)
@@ -30,16 +31,17 @@ func scrubLog(dir homefs.Dir, name string) (size int64, err error) {
 	if err != nil {
 		return 0, err
 	}
+	length = min(length, before.Size())
 	kept := io.NewOffsetWriter(file, 0)
 	out := bufio.NewWriter(kept)
-	if err := errors.Join(copyBrief(out, io.NewSectionReader(file, 0, before.Size())), out.Flush()); err != nil {
+	if err := errors.Join(copyBrief(out, io.NewSectionReader(file, 0, length)), out.Flush()); err != nil {
 		return 0, err
 	}
 	size, _ = kept.Seek(0, io.SeekCurrent)
-	if now, err := file.Stat(); err == nil && now.Size() > before.Size() {
+	if now, err := file.Stat(); err == nil && now.Size() > length {
 		// A worker that started in the same second shares the file, so its part has to stay where it is.
-		_, err = kept.Write(bytes.Repeat([]byte("\n"), int(before.Size()-size)))
-		return before.Size(), err
+		_, err = kept.Write(bytes.Repeat([]byte("\n"), int(length-size)))
+		return length, err
 	}
 	return size, file.Truncate(size)
 }
@@ -81,6 +83,6 @@ func scrubLatestLog(dir homefs.Dir) {
 		}
 	}
 	if latest != "" {
-		_, _ = scrubLog(dir, latest)
+		_, _ = scrubLog(dir, latest, math.MaxInt64)
 	}
 }

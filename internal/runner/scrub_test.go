@@ -40,3 +40,15 @@ func TestOutputOfAJobThatOutlivedItsSupervisorIsRemovedAtTheNextLaunch(t *testin
 	scrubLatestLog(diagOf(r.home))
 	r.wantContent(r.workerLog, briefEntry)
 }
+
+func TestScrubSkipsNothingThatTheNextWorkerHasAddedToTheSameLog(t *testing.T) {
+	r := newRig(t)
+	r.write(r.workerLog, verboseEntry)
+	r.workerTail.read()
+	r.logs(r.workerLog, "JobRunner] Job ID next")
+	r.workerTail.scrub()
+	if r.workerTail.read(); r.workers.of("").jobID != "next" {
+		t.Error("the next worker's entry was not read")
+	}
+	r.wantContent(r.workerLog, strings.Repeat("\n", len(verboseEntry))+"[2026-01-02 15:04:05Z INFO JobRunner] Job ID next\n")
+}
