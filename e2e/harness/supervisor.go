@@ -119,14 +119,18 @@ func (s *Supervisor) Log() string { return s.stderr.String() }
 // Output returns stdout so far, up to 8 MiB.
 func (s *Supervisor) Output() string { return s.stdout.String() }
 
-// It starts with plain text, which makes the search fast enough for every wait to repeat it.
-var stateField = regexp.MustCompile(`state(?:=|":")([a-z]+)`)
+var stateField = regexp.MustCompile(`(?: state=|"state":")([a-z]+)`)
 
 // States returns the states that the log has announced, in order.
 func (s *Supervisor) States() []string {
 	var states []string
-	for _, match := range stateField.FindAllStringSubmatch(s.Log(), -1) {
-		states = append(states, match[1])
+	for line := range strings.Lines(s.Log()) {
+		if !strings.Contains(line, "state") {
+			continue // Every wait repeats this search, and the pattern is slow on long lines.
+		}
+		for _, match := range stateField.FindAllStringSubmatch(line, -1) {
+			states = append(states, match[1])
+		}
 	}
 	return slices.Compact(states)
 }
@@ -210,14 +214,16 @@ func (s *Supervisor) cleanUp() {
 		s.shutDown()
 	}
 	var left []int
-	eventually(5*time.Second, func() bool {
+	if !eventually(5*time.Second, func() bool {
 		left = s.leftovers()
 		return len(left) == 0 || s.killed
-	})
-	for _, pid := range left {
-		if !s.killed {
-			s.tb.Errorf("process %d was left behind: %+v", pid, proctree.Read()[pid])
+	}) {
+		tree := proctree.Read()
+		for _, pid := range left {
+			s.tb.Errorf("process %d was left behind: %+v", pid, tree[pid])
 		}
+	}
+	for _, pid := range left {
 		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 	reports, _ := filepath.Glob(filepath.Join(s.tmp, raceReport+".*"))
